@@ -1,0 +1,22 @@
+//! Snapshots, changes and blobs.
+//!
+//! libgit2 reads objects and nothing else. Refs, the index and the working tree go through the git program,
+//! because libgit2 cannot open reftable repositories and silently misreads sparse checkouts and filtered files.
+
+mod change;
+mod command;
+mod files;
+mod index;
+mod object;
+mod path;
+mod repo;
+mod tree;
+mod worktree;
+
+pub use change::{Change, FileChange};
+pub use command::Git;
+pub use files::{Child, DiskFiles, Files, MemoryFiles};
+pub use object::{Entry, Mode, Oid};
+pub use path::RepoPath;
+pub use repo::Repo;
+pub use tree::Tree;

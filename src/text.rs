@@ -1,0 +1,101 @@
+//! Text that comes from users and agents: reading it, and keeping it inert when shown.
+
+use std::borrow::Cow;
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+
+/// The most that guard reads of a policy, contract, key or signer list.
+pub const MAX_CONFIG_BYTES: u64 = 1 << 20;
+
+/// UTF-8 text without its byte order mark. The error names the cause; the caller names the file.
+pub fn decode(bytes: &[u8]) -> Result<&str> {
+    // UTF-16 of ASCII text is valid UTF-8 full of NULs, and would otherwise read as "nothing here".
+    if let Some(at) = bytes.iter().position(|byte| *byte == 0) {
+        bail!("line {} holds a NUL byte, as UTF-16 text does; save the file as UTF-8", line_at(bytes, at));
+    }
+    match std::str::from_utf8(bytes) {
+        Ok(text) => Ok(text.strip_prefix('\u{feff}').unwrap_or(text)),
+        Err(error) => bail!("line {} is not UTF-8; save the file as UTF-8", line_at(bytes, error.valid_up_to())),
+    }
+}
+
+/// A small file's bytes, refused past [`MAX_CONFIG_BYTES`].
+pub fn read_config(path: &Path) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(MAX_CONFIG_BYTES + 1).read_to_end(&mut bytes))
+        .with_context(|| format!("cannot read {}", path.display()))?;
+    ensure!(bytes.len() as u64 <= MAX_CONFIG_BYTES, "{} is over the limit of 1 MiB; shorten it", path.display());
+    Ok(bytes)
+}
+
+/// The line, counted from 1, that holds the byte at `offset`.
+pub fn line_at(text: impl AsRef<[u8]>, offset: usize) -> u32 {
+    let breaks = text.as_ref().iter().take(offset).filter(|byte| **byte == b'\n').count();
+    u32::try_from(breaks + 1).unwrap_or(u32::MAX)
+}
+
+/// Escapes what a terminal would act on or hide. Line breaks and tabs stay.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    escape(text, |c| is_hidden(c) && c != '\n' && c != '\t')
+}
+
+/// As [`printable`], for a place that has room for one line.
+pub fn one_line(text: &str) -> Cow<'_, str> {
+    escape(text, is_hidden)
+}
+
+/// Control characters, and those that are invisible or reorder their neighbours.
+pub fn is_hidden(c: char) -> bool {
+    c.is_control()
+        || matches!(c, '\u{61c}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{feff}')
+        || matches!(c, '\u{2060}'..='\u{2069}' | '\u{e0000}'..='\u{e007f}')
+}
+
+fn escape(text: &str, unwanted: impl Fn(char) -> bool) -> Cow<'_, str> {
+    if !text.chars().any(&unwanted) {
+        return Cow::Borrowed(text);
+    }
+    Cow::Owned(text.chars().map(|c| if unwanted(c) { c.escape_default().to_string() } else { c.into() }).collect())
+}
+
+/// At most `limit` bytes from the start of `text`, with a mark where it was cut.
+pub fn clip(text: &str, limit: usize) -> Cow<'_, str> {
+    if text.len() <= limit { text.into() } else { format!("{}…", &text[..text.floor_char_boundary(limit)]).into() }
+}
+
+/// "1 file", "2 files".
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_byte_order_mark_is_dropped() {
+        assert_eq!(decode(b"\xef\xbb\xbfa").unwrap(), "a");
+    }
+
+    #[test]
+    fn other_encodings_are_named() {
+        assert!(decode(b"\xff\xfea\0b\0").unwrap_err().to_string().contains("UTF-16"));
+        assert!(decode(b"a\n\xe9").unwrap_err().to_string().contains("line 2 is not UTF-8"));
+    }
+
+    #[test]
+    fn escapes_and_reordering_marks_become_text() {
+        assert_eq!(printable("a\x1b[2J\u{202e}\n"), "a\\u{1b}[2J\\u{202e}\n");
+        assert_eq!(one_line("a\r\nb"), "a\\r\\nb");
+    }
+
+    #[test]
+    fn clipping_keeps_whole_characters() {
+        assert_eq!(clip("aéb", 2), "a…");
+        assert_eq!(clip("ab", 2), "ab");
+    }
+}
