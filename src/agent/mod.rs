@@ -1,0 +1,1 @@
+//! What each agent CLI needs and reports.

@@ -1,0 +1,1 @@
+//! Which instruction versions steered which runs.

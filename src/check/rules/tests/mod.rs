@@ -1,0 +1,5 @@
+//! Rules about the tests themselves.
+
+use super::Rule;
+
+pub const RULES: &[&Rule] = &[];

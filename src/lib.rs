@@ -1,0 +1,30 @@
+//! guard makes a coding agent's work safe to merge.
+//!
+//! Each module depends only on those declared before it, and only `report` and `cli` print.
+//! An `Err` means that guard could not do its job; "guard says no" is an ordinary value.
+
+pub mod digest;
+pub mod text;
+
+pub mod secrets;
+
+pub mod git;
+
+pub mod instructions;
+
+pub mod policy;
+
+pub mod check;
+
+pub mod sandbox;
+
+pub mod agent;
+
+pub mod goal;
+
+pub mod audit;
+pub mod lint;
+
+pub mod report;
+
+pub mod cli;

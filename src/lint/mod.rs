@@ -1,0 +1,1 @@
+//! Checks on policy and instruction files.

@@ -1,0 +1,215 @@
+//! The TOML that policy files and `guard` blocks share.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use toml::Spanned;
+
+use super::{Glob, HostPort, Limits, Period, Risk};
+
+/// A guard policy. Which keys a file may hold depends on its layer.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[schemars(rename = "Policy")]
+pub struct Document {
+    /// The format version: 1.
+    pub version: Option<u32>,
+    pub paths: Paths,
+    /// Levels by rule id. A level that the organization names is a floor.
+    #[schemars(with = "BTreeMap<String, Level>")]
+    pub rules: BTreeMap<Spanned<String>, Level>,
+    pub goal: Goal,
+    pub setup: Setup,
+    pub commands: Commands,
+    pub generated: Vec<Generated>,
+    /// Hosts, as `name:port`.
+    pub network: Allow<HostPort>,
+    /// Names of environment variables.
+    pub environment: Allow<String>,
+    /// Paths outside the repository, seen copy-on-write.
+    pub outside: Allow<String>,
+    pub limits: Limits,
+    pub evidence: Evidence,
+    pub review: Review,
+    pub sandbox: Sandbox,
+    pub tasks: Tasks,
+    /// Prices by model name.
+    pub prices: BTreeMap<String, Price>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Paths {
+    /// What may change. Absent: everything.
+    #[schemars(with = "Option<Vec<Glob>>")]
+    pub allow: Option<Vec<Spanned<Glob>>>,
+    #[schemars(with = "Vec<Glob>")]
+    pub deny: Vec<Spanned<Glob>>,
+    /// May change, and needs an approval.
+    #[schemars(with = "Vec<Glob>")]
+    pub review: Vec<Spanned<Glob>>,
+    /// Absent from the agent's view.
+    #[schemars(with = "Vec<Glob>")]
+    pub unreadable: Vec<Spanned<Glob>>,
+    /// Ignored outputs that are copied to the checkout instead of being dropped.
+    #[schemars(with = "Vec<Glob>")]
+    pub keep: Vec<Spanned<Glob>>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Goal {
+    /// Shell commands that every run must pass.
+    pub commands: Vec<String>,
+    /// A command that reads task and diff after a green goal, and may reject the change.
+    pub critic: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Setup {
+    /// Shell commands that run before the agent, such as installing dependencies.
+    pub commands: Vec<String>,
+    /// Hosts that only these commands may reach. A grant, so never from the repository.
+    pub hosts: Option<Vec<HostPort>>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Commands {
+    /// Commands that the agent must not run, by their first words, such as `git push`.
+    pub deny: Vec<String>,
+}
+
+/// Files that a command makes. A replay reruns the command and compares.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Generated {
+    pub paths: Vec<Glob>,
+    pub by: String,
+}
+
+/// From the organization, a grant and the most that anyone may grant; from the user, a grant; from the repository,
+/// only a ceiling.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "Allow{T}")]
+pub struct Allow<T> {
+    pub allow: Option<Vec<T>>,
+}
+
+impl<T> Default for Allow<T> {
+    fn default() -> Self {
+        Self { allow: None }
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Evidence {
+    pub require: Option<Require>,
+    /// Principals, such as bots, whose `guard sign` may cover only these paths.
+    pub only: BTreeMap<String, Vec<Glob>>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Review {
+    /// Who answers for `review` findings.
+    pub by: Option<ReviewBy>,
+    /// Principals of the signer list who may approve. Absent: all of them.
+    pub approvers: Option<Vec<String>>,
+    /// Lets a sole maintainer approve their own change.
+    pub self_approval: Option<bool>,
+    /// The principals behind each CODEOWNERS handle, such as `"@org/security" = ["sec@example.com"]`.
+    pub owners: BTreeMap<String, Vec<String>>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Sandbox {
+    pub minimum: Option<SandboxMode>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Tasks {
+    /// Principals who may start runs. Absent: anyone.
+    pub callers: Option<Vec<String>>,
+    /// Branches that tasks may target. Absent: any.
+    pub targets: Option<Vec<Glob>>,
+    /// Branches that guard never commits to.
+    pub protected_branches: Vec<Glob>,
+    pub max_risk: Option<Risk>,
+    /// No task starts while this many await review.
+    pub max_awaiting_review: Option<u32>,
+    /// A task that has awaited review this long is stale.
+    pub stale_after: Option<Period>,
+}
+
+/// Dollars for a million tokens.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Price {
+    pub input: f64,
+    pub output: f64,
+    /// Absent: as `input`.
+    pub cache_read: Option<f64>,
+    /// Absent: as `input`.
+    pub cache_write: Option<f64>,
+}
+
+/// How much a finding weighs, from least to most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Level {
+    Off,
+    Note,
+    /// Needs a person.
+    Review,
+    /// Hard evidence.
+    Deny,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Require {
+    /// A change without evidence passes if the recomputed checks do.
+    Optional,
+    Always,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum ReviewBy {
+    /// The forge's own code review.
+    Forge,
+    /// A signed `guard approve`.
+    Approval,
+}
+
+/// From the weakest to the strongest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum SandboxMode {
+    /// In place and unconfined: guard only observes.
+    None,
+    /// In place, with writes held to the checkout.
+    Landlock,
+    /// On a copy-on-write view, in namespaces.
+    Staged,
+}
+
+impl fmt::Display for Level {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+impl fmt::Display for SandboxMode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}

@@ -1,0 +1,132 @@
+//! Gathering the layers.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use toml::Spanned;
+
+use super::{Contract, Document, Forbidden, Glob, HostPort, Layer, LayerKind, Limits, Policy};
+use crate::git::{Files, Mode, RepoPath};
+use crate::instructions::blocks;
+use crate::text;
+
+pub const POLICY_FILE: &str = ".guard/policy.toml";
+const ORGANIZATION_FILE: &str = "/etc/guard/policy.toml";
+
+/// `$XDG_CONFIG_HOME/guard`, or `~/.config/guard`.
+pub fn config_dir() -> Option<PathBuf> {
+    let named = std::env::var_os("XDG_CONFIG_HOME").map(PathBuf::from).filter(|dir| dir.is_absolute());
+    Some(named.or_else(|| Some(std::env::home_dir()?.join(".config")))?.join("guard"))
+}
+
+/// Which nested AGENTS.md files to read.
+pub enum Scope<'a> {
+    Everything,
+    /// Only those above these paths, so that the cost follows the change.
+    Above(Vec<&'a RepoPath>),
+}
+
+/// The policy that the command line states.
+#[derive(Clone, Debug, Default)]
+pub struct Flags {
+    pub allow: Vec<Glob>,
+    pub allow_test_changes: Vec<Glob>,
+    pub goal: Vec<String>,
+    pub limits: Limits,
+    pub hosts: Vec<HostPort>,
+    pub setup_hosts: Vec<HostPort>,
+    pub environment: Vec<String>,
+    pub outside: Vec<String>,
+}
+
+impl Policy {
+    /// The machine's organization policy, then `GUARD_POLICY`, then `named`. A named file must exist.
+    pub fn organization(named: &[PathBuf]) -> Result<Self> {
+        let standing = Path::new(ORGANIZATION_FILE);
+        let present = standing.try_exists().with_context(|| format!("cannot read {ORGANIZATION_FILE}"))?;
+        let from_environment = std::env::var_os("GUARD_POLICY").filter(|file| !file.is_empty()).map(PathBuf::from);
+        let mut policy = Self::default();
+        for file in present.then(|| standing.to_owned()).iter().chain(&from_environment).chain(named) {
+            policy.add_file(LayerKind::Organization, file).context("cannot load the organization policy")?;
+        }
+        Ok(policy)
+    }
+
+    /// Adds `.guard/policy.toml` and the `guard` blocks as they stand in `files`.
+    pub fn with_repository(mut self, files: &dyn Files, scope: Scope<'_>) -> Result<Self> {
+        let path = RepoPath::from(POLICY_FILE);
+        for place in [path.parent(), path.clone()] {
+            let is_elsewhere = matches!(files.mode(&place)?, Some(Mode::Symlink | Mode::Submodule));
+            ensure!(!is_elsewhere, "{place} is a link or a submodule, which guard does not follow; commit it in place");
+        }
+        if let Some(bytes) = files.read_within(&path, text::MAX_CONFIG_BYTES)? {
+            self.add_bytes(LayerKind::Repository, POLICY_FILE, &bytes)?;
+        }
+        let mut dirs = BTreeSet::from([RepoPath::root()]);
+        match scope {
+            Scope::Everything => {
+                dirs.extend(files.paths()?.iter().filter(|p| blocks::holds_blocks(p)).map(|p| p.parent()))
+            }
+            Scope::Above(paths) => dirs.extend(paths.into_iter().flat_map(RepoPath::ancestors)),
+        }
+        for dir in dirs {
+            for block in blocks::in_directory(files, &dir)? {
+                let file = block.file.to_string();
+                self.add(Layer::parse(LayerKind::Instructions, &file, dir.clone(), block.line, &block.text)?);
+            }
+        }
+        Ok(self)
+    }
+
+    /// Adds `config.toml` from [`config_dir`], if there is one.
+    pub fn with_user_configuration(mut self) -> Result<Self> {
+        if let Some(file) = config_dir().map(|dir| dir.join("config.toml")).filter(|file| file.exists()) {
+            self.add_file(LayerKind::User, &file)?;
+        }
+        Ok(self)
+    }
+
+    pub fn with_contract(mut self, file: &str, contract: Contract) -> Result<Self> {
+        let mut document = Document::default();
+        document.paths.allow = contract.allowed_paths.as_deref().map(unplaced);
+        document.goal.commands = contract.commands.clone();
+        document.setup.commands = contract.setup.clone();
+        let commands = contract.forbidden.iter().filter(|entry| Forbidden::of(entry) == Forbidden::Command);
+        document.commands.deny = commands.cloned().collect();
+        let Contract { attempts, timeout, budget: budget_usd, .. } = contract;
+        document.limits = Limits { attempts, timeout, budget_usd, ..Limits::default() };
+        self.add(Layer::built(LayerKind::Contract, file, &serde_json::to_string(&contract)?, document));
+        self.test_changes.extend(contract.allow_test_changes.iter().cloned());
+        self.contract = contract;
+        Ok(self)
+    }
+
+    pub fn with_flags(mut self, flags: Flags) -> Self {
+        let mut document = Document::default();
+        document.paths.allow = (!flags.allow.is_empty()).then(|| unplaced(&flags.allow));
+        document.goal.commands = flags.goal;
+        document.limits = flags.limits;
+        document.network.allow = Some(flags.hosts);
+        document.setup.hosts = Some(flags.setup_hosts);
+        document.environment.allow = Some(flags.environment);
+        document.outside.allow = Some(flags.outside);
+        self.add(Layer::built(LayerKind::Flags, "", "", document));
+        self.test_changes.extend(flags.allow_test_changes);
+        self
+    }
+
+    fn add_file(&mut self, kind: LayerKind, file: &Path) -> Result<()> {
+        self.add_bytes(kind, &file.to_string_lossy(), &text::read_config(file)?)
+    }
+
+    fn add_bytes(&mut self, kind: LayerKind, file: &str, bytes: &[u8]) -> Result<()> {
+        let text = text::decode(bytes).with_context(|| format!("cannot read {file}"))?;
+        self.add(Layer::parse(kind, file, RepoPath::root(), 1, text)?);
+        Ok(())
+    }
+}
+
+fn unplaced(globs: &[Glob]) -> Vec<Spanned<Glob>> {
+    globs.iter().map(|glob| Spanned::new(0..0, glob.clone())).collect()
+}

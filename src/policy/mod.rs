@@ -1,0 +1,22 @@
+//! Policy: its layers, the task contract, and how they merge so that a weaker layer only narrows.
+
+mod contract;
+mod document;
+mod glob;
+mod grants;
+mod layer;
+mod limits;
+mod load;
+mod merged;
+mod paths;
+pub mod protected;
+
+pub use contract::{Contract, Forbidden, Risk};
+pub use document::{Document, Generated, Level, Price, Require, ReviewBy, SandboxMode};
+pub use glob::Glob;
+pub use grants::HostPort;
+pub use layer::{Cause, Layer, LayerDigest, LayerKind};
+pub use limits::{Limits, Period, Size};
+pub use load::{Flags, POLICY_FILE, Scope, config_dir};
+pub use merged::Policy;
+pub use paths::Decision;

@@ -1,0 +1,33 @@
+//! The two streams: results on stdout, progress on stderr. Colour follows the terminal and `NO_COLOR`.
+
+use std::io::{ErrorKind, Write};
+
+use anyhow::{Context, Result};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+/// Prints a result. A reader that has gone away, as `head` does, is not an error.
+pub fn result(text: &str) -> Result<()> {
+    match writeln!(anstream::stdout().lock(), "{}", text.trim_end_matches('\n')) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        written => written.context("cannot write the result"),
+    }
+}
+
+/// Prints progress or a warning. There is nowhere to report a failure to do so.
+pub fn progress(text: &str) {
+    let _ = writeln!(anstream::stderr().lock(), "{}", text.trim_end_matches('\n'));
+}
+
+/// The one object that `--format json` prints.
+#[derive(Serialize, JsonSchema)]
+pub struct Versioned<'a, T> {
+    /// The version of this format: 1.
+    pub version: u32,
+    #[serde(flatten)]
+    pub body: &'a T,
+}
+
+pub fn json<T: Serialize>(body: &T) -> Result<()> {
+    result(&serde_json::to_string_pretty(&Versioned { version: 1, body })?)
+}

@@ -1,0 +1,1 @@
+//! Confinement, read tracing and egress.
