@@ -1,6 +1,10 @@
 //! The command line. Each command is one file with its `Args` and a `run`.
 
+mod audit;
 mod check;
+mod doctor;
+mod explain;
+mod lint;
 mod options;
 
 use std::process::ExitCode;
@@ -26,6 +30,14 @@ struct Cli {
 enum Command {
     /// Check a diff for denied paths and weakened tests
     Check(check::Args),
+    /// Trace which instruction versions steered which runs
+    Audit(audit::Args),
+    /// Check the policy and instruction files in the working tree
+    Lint(lint::Args),
+    /// Say why a rule or a path is as it is
+    Explain(explain::Args),
+    /// Say what this machine can enforce, and how to get more
+    Doctor(doctor::Args),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -53,5 +65,9 @@ pub fn main() -> ExitCode {
 fn dispatch(Cli { command, global }: Cli) -> Result<Exit> {
     match command {
         Command::Check(args) => check::run(args, &global),
+        Command::Audit(args) => audit::run(args, &global),
+        Command::Lint(args) => lint::run(args, &global),
+        Command::Explain(args) => explain::run(args, &global),
+        Command::Doctor(args) => doctor::run(args, &global),
     }
 }

@@ -31,3 +31,11 @@ impl Global {
         Ok(policy)
     }
 }
+
+/// The forms of a command whose result is not a list of findings.
+#[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    #[default]
+    Human,
+    Json,
+}
