@@ -1,6 +1,9 @@
 //! The pure part: a change and a policy in, findings out. `run`, `check` and `verify` all call it.
 
 mod finding;
+pub mod lang;
+pub mod model;
+pub mod role;
 pub mod rules;
 
 use std::any::{Any, TypeId};

@@ -1,0 +1,5 @@
+//! The framework-neutral model of tests.
+
+mod side;
+
+pub use side::{File, Side};
