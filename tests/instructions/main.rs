@@ -1,0 +1,6 @@
+//! Instruction files: the record of a run, `guard lint` and `guard audit`.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod record;
