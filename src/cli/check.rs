@@ -4,7 +4,8 @@ use super::{Exit, Global};
 use crate::check::{Gate, check};
 use crate::git::Change;
 use crate::policy::{Level, Scope};
-use crate::report::{findings, output};
+use crate::report::findings::{self, Format};
+use crate::text::count;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -17,6 +18,9 @@ pub struct Args {
     /// Also fail on findings that need a review
     #[arg(long)]
     strict: bool,
+    /// How to print the findings
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
 }
 
 pub fn run(args: Args, global: &Global) -> Result<Exit> {
@@ -27,7 +31,17 @@ pub fn run(args: Args, global: &Global) -> Result<Exit> {
     let change = Change::between(&base, &head)?;
     let policy = global.policy(&repo.tree(tip)?, Scope::Above(change.paths().collect()))?;
     let found = check(&change, &policy, Gate::Check)?;
-    output::result(&findings::human(&found))?;
     let failing = if args.strict { Level::Review } else { Level::Deny };
-    Ok(Exit::passed_if(found.iter().all(|finding| finding.level < failing)))
+    let passed = found.iter().all(|finding| finding.level < failing);
+    let verdict = match change.files.len() {
+        0 if args.head.is_none() && args.base == "HEAD" => {
+            "passed: nothing is uncommitted; to check a branch, name its target, as in --base main".to_owned()
+        }
+        files => {
+            let outcome = if passed { "passed" } else { "failed" };
+            format!("{outcome}: {} in {}", findings::tally(&found), count(files, "changed file"))
+        }
+    };
+    findings::print(args.format, &found, passed, &verdict)?;
+    Ok(Exit::passed_if(passed))
 }

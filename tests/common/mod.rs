@@ -43,7 +43,8 @@ impl Project {
     pub fn empty() -> Self {
         let dir = tempfile::tempdir().unwrap();
         let top = dir.path().canonicalize().unwrap();
-        let project = Self { root: top.join("repo"), home: top.join("home"), dir, path: std::env::var_os("PATH").unwrap() };
+        let project =
+            Self { root: top.join("repo"), home: top.join("home"), dir, path: std::env::var_os("PATH").unwrap() };
         fs::create_dir(&project.root).unwrap();
         fs::create_dir(&project.home).unwrap();
         fs::write(project.home.join(".gitconfig"), "[user]\nname = dev\nemail = dev@example.com\n").unwrap();
