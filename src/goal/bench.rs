@@ -1,0 +1,156 @@
+//! Runs shell lines on any tree of the repository, in the sandbox, without touching the checkout.
+
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+use tempfile::TempDir;
+
+use super::output::{Capture, Output};
+use crate::git::{Oid, Repo, RepoPath};
+use crate::policy::{HostPort, Limits};
+use crate::sandbox::{Checkout, Ending, Job, Layer, PathTest, Sandbox, Stdio, Stream, Writes};
+
+/// Where commands run. Start from [`Bench::new`] and set what differs.
+#[derive(Clone)]
+pub struct Bench<'a> {
+    pub repo: &'a Repo,
+    pub sandbox: &'a Sandbox,
+    /// The tree that the checkout holds. Other trees are laid over it as differences.
+    pub on_disk: Oid,
+    /// A directory that the caller removes afterwards, and that no agent can read.
+    pub scratch: &'a Path,
+    /// Between the checkout and the tree: what `setup` wrote.
+    pub layers: Vec<Layer>,
+    pub unreadable: Option<PathTest<'a>>,
+    pub secret_paths: Vec<PathBuf>,
+    /// What every command gets. A goal should have no hosts and no secrets.
+    pub access: Access,
+    pub limits: Limits,
+    pub deadline: Option<Instant>,
+    pub cancel: Arc<AtomicBool>,
+}
+
+/// What a command may reach beyond the repository and the toolchains.
+#[derive(Clone, Debug, Default)]
+pub struct Access {
+    pub hosts: Vec<HostPort>,
+    /// Names of variables in guard's own environment.
+    pub env: Vec<String>,
+    /// Seen copy-on-write.
+    pub paths: Vec<PathBuf>,
+}
+
+/// A finished command.
+#[derive(Debug)]
+pub struct Ran {
+    pub ending: Ending,
+    pub started_at: Timestamp,
+    pub duration: Duration,
+    /// Standard output and error together.
+    pub output: Output,
+    /// What it wrote in the repository. They last as long as the scratch directory.
+    pub writes: Option<Writes>,
+    /// Where it saw the repository.
+    pub(super) root: PathBuf,
+}
+
+/// A tree made ready to run commands on. Dropping it removes everything that they wrote.
+pub(super) struct View {
+    pub layers: Vec<Layer>,
+    pub dir: TempDir,
+}
+
+impl<'a> Bench<'a> {
+    pub fn new(repo: &'a Repo, sandbox: &'a Sandbox, on_disk: Oid, scratch: &'a Path) -> Self {
+        Self {
+            repo,
+            sandbox,
+            on_disk,
+            scratch,
+            layers: Vec::new(),
+            unreadable: None,
+            secret_paths: Vec::new(),
+            access: Access::default(),
+            limits: Limits::default(),
+            deadline: None,
+            cancel: Arc::default(),
+        }
+    }
+
+    /// Runs one shell line on `tree`, in `cwd`, with `access` on top of the bench's own.
+    pub fn run(&self, tree: Oid, cwd: &RepoPath, line: &str, access: &Access) -> Result<Ran> {
+        let view = self.view(tree)?;
+        let mut job = self.job(&view, MERGE_STREAMS, line, access)?;
+        job.cwd = cwd.clone();
+        job.scratch = self.scratch.to_owned();
+        self.finish(job, Vec::new(), &mut |_| {})
+    }
+
+    pub(super) fn view(&self, tree: Oid) -> Result<View> {
+        let dir = TempDir::with_prefix_in("goal-", self.scratch)
+            .with_context(|| format!("cannot make a directory in {}", self.scratch.display()))?;
+        // Exported anew each time, so that its files are newer than any build output and make or Cargo rebuild them.
+        let files = dir.path().join("tree");
+        let mut removed = self.repo.export(self.on_disk, tree, &files)?;
+        let changes = self.repo.tree(self.on_disk)?.diff(&self.repo.tree(tree)?)?;
+        removed.extend(self.bytecode_of(changes.iter().map(|change| &change.path))?);
+        let layers = self.layers.iter().cloned().chain([Layer { dir: files, removed }]).collect();
+        Ok(View { layers, dir })
+    }
+
+    /// Python trusts a `.pyc` file if its source has the same size and was written in the same second.
+    pub(super) fn bytecode_of<'p>(&self, paths: impl Iterator<Item = &'p RepoPath>) -> Result<Vec<RepoPath>> {
+        let checkout = self.repo.checkout()?;
+        let mut stale = Vec::new();
+        for source in paths.filter(|path| path.extension() == Some("py")) {
+            let (folder, name) = (source.parent().join("__pycache__"), source.file_name());
+            let stem = name.trim_end_matches("py");
+            let entries = fs::read_dir(checkout.join(folder.as_path())).into_iter().flatten().flatten();
+            let names = entries.filter_map(|entry| entry.file_name().into_string().ok());
+            stale.extend(names.filter(|name| name.starts_with(stem)).map(|name| folder.join(name)));
+        }
+        Ok(stale)
+    }
+
+    /// A job that runs the shell code `prelude`, and then `line` in a shell of its own.
+    pub(super) fn job(&self, view: &View, prelude: &str, line: &str, access: &Access) -> Result<Job<'a>> {
+        let script = format!("{prelude}\n{ENTER_SHELL}");
+        let argv = ["sh", "-c", &script, "sh", line].map(OsString::from);
+        let mut job = Job::new(argv, Checkout::of(self.repo)?, view.dir.path());
+        job.layers = view.layers.clone();
+        job.unreadable = self.unreadable;
+        job.secret_paths = self.secret_paths.clone();
+        job.hosts = [&self.access.hosts[..], &access.hosts].concat();
+        job.pass_env = [&self.access.env[..], &access.env].concat();
+        job.copy_on_write = [&self.access.paths[..], &access.paths].concat();
+        job.limits = self.limits.clone();
+        job.deadline = self.deadline;
+        job.cancel = self.cancel.clone();
+        Ok(job)
+    }
+
+    /// Runs the job to its end. Standard error, unless the prelude merged it, goes to `errors`.
+    pub(super) fn finish(&self, job: Job<'_>, input: Vec<u8>, errors: &mut dyn FnMut(&[u8])) -> Result<Ran> {
+        let mut capture = Capture::default();
+        let mut take = |stream, bytes: &[u8]| match stream {
+            Stream::Stdout => capture.push(bytes),
+            Stream::Stderr => errors(bytes),
+        };
+        let (started_at, clock) = (Timestamp::now(), Instant::now());
+        let outcome = self.sandbox.run(Job { stdio: Stdio::Piped { input, output: &mut take }, ..job })?;
+        let (ending, writes, root) = (outcome.ending, outcome.writes, outcome.root);
+        Ok(Ran { ending, started_at, duration: clock.elapsed(), output: capture.finish(), writes, root })
+    }
+}
+
+/// One pipe keeps the order of the two streams, which the readers of Cargo's output need.
+pub(super) const MERGE_STREAMS: &str = "exec 2>&1";
+
+/// People write their commands for bash, as CI systems run them.
+const ENTER_SHELL: &str = r#"command -v bash >/dev/null && exec bash -c "$1"; exec sh -c "$1""#;

@@ -1,0 +1,69 @@
+//! Reruns the command that makes generated files, and compares what it writes with what the change holds.
+
+use anyhow::{Context, Result};
+
+use super::bench::{Access, Bench, MERGE_STREAMS};
+use super::output::shareable;
+use super::rules::GENERATED_DIFFERS;
+use crate::check::Finding;
+use crate::git::{DiskFiles, Files, Oid, RepoPath};
+use crate::policy::{Generated, Glob};
+
+impl Bench<'_> {
+    /// The generated files of `tree` that their command, run in `dir`, makes differently. Globs start at `dir` too.
+    pub fn regenerate(&self, tree: Oid, dir: &RepoPath, generated: &Generated) -> Result<Vec<Finding>> {
+        let is_generated =
+            |path: &&RepoPath| path.below(dir).is_some_and(|path| Glob::list_matches(&generated.paths, &path));
+        let files = self.repo.tree(tree)?;
+        let held: Vec<RepoPath> = files.paths_below(dir)?.iter().filter(is_generated).cloned().collect();
+
+        // Without them, because make would find a file that was edited by hand up to date.
+        let removals: Vec<_> = held.iter().map(|path| (path.clone(), None)).collect();
+        let mut view = self.view(self.repo.edit_tree(tree, &removals)?)?;
+        let run = |view: &_| {
+            let mut job = self.job(view, MERGE_STREAMS, &generated.by, &Access::default())?;
+            job.cwd = dir.clone();
+            self.finish(job, Vec::new(), &mut |_| {})
+        };
+        let mut ran = run(&view)?;
+        // Some generators are built from their own output, or rewrite only a part of it.
+        let from_nothing = ran.ending.succeeded();
+        if !from_nothing {
+            view = self.view(tree)?;
+            ran = run(&view)?;
+        }
+
+        let command = shareable(&generated.by);
+        if !ran.ending.succeeded() {
+            let message = format!("`{command}` {}, so the files that it generates could not be compared", ran.ending);
+            return Ok(vec![
+                Finding::new(&GENERATED_DIFFERS, message).next_step("make the command work without a network"),
+            ]);
+        }
+        let writes = ran.writes.context("the sandbox did not keep what the generator wrote")?;
+        let made = DiskFiles(writes.dir.clone());
+        let ignored = self.ignored(writes.written.iter().filter(is_generated))?;
+        let mut findings = Vec::new();
+        let mut report = |path: &RepoPath, what: &str| {
+            findings.push(Finding::new(&GENERATED_DIFFERS, format!("{path} {what} `{command}`")).at(path, None));
+        };
+        for path in writes.written.iter().filter(is_generated) {
+            match files.read(path)? {
+                None if !ignored.contains(path) => report(path, "is missing, and is made by"),
+                Some(bytes) if Some(&bytes) != made.read(path)?.as_ref() => report(path, "differs from the output of"),
+                _ => {}
+            }
+        }
+        for path in held.iter().filter(|path| writes.written.binary_search(path).is_err()) {
+            if from_nothing || writes.removed.contains(path) {
+                report(path, "is not made by");
+            }
+        }
+        Ok(findings)
+    }
+
+    fn ignored<'p>(&self, paths: impl Iterator<Item = &'p RepoPath>) -> Result<Vec<RepoPath>> {
+        let listed = self.repo.git().args(["check-ignore", "-z", "--stdin"]).input_paths(paths).ask()?;
+        Ok(listed.unwrap_or_default().split(|byte| *byte == 0).map(RepoPath::new).collect())
+    }
+}

@@ -1,0 +1,39 @@
+// Loaded into every Node.js process of a goal. Asks Jest and Vitest for a JSON report, wherever they were started from.
+const fs = require("fs");
+const path = require("path");
+
+const RUNNERS = {
+  jest: {
+    script: /\/(jest(-cli)?\/bin\/jest(\.js)?|react-scripts\/scripts\/test\.js)$/,
+    runsNoTests: /^(-[hv]|--(help|version|init|listTests|showConfig|clearCache))$/,
+    ownsReport: /^--(json|outputFile)\b/,
+    flags: (file) => ["--json", `--outputFile=${file}`],
+  },
+  vitest: {
+    script: /\/vitest\/vitest\.mjs$/,
+    runsNoTests: /^(-[hv]|--(help|version|clearCache)|list|bench|init)$/,
+    ownsReport: /^--outputFile(=|$|\.json)|^(--reporter=)?json$/,
+    flags: (file, args) => [
+      ...(args.some((arg) => arg.startsWith("--reporter")) ? [] : ["--reporter=default"]),
+      "--reporter=json",
+      `--outputFile.json=${file}`,
+    ],
+  },
+};
+
+function askForReport(folder, script, args) {
+  const [name, runner] = Object.entries(RUNNERS).find(([, runner]) => runner.script.test(script)) ?? [];
+  if (!runner || args.some((arg) => runner.runsNoTests.test(arg) || runner.ownsReport.test(arg))) return;
+  // Runs that the tests start themselves are not the goal's.
+  delete process.env.GUARD_REPORTS;
+  const file = path.join(folder, `${Date.now()}000000-${process.pid}.${name}`);
+  // A report that stays empty is a run that never finished.
+  fs.writeFileSync(file, "");
+  const end = process.argv.indexOf("--");
+  process.argv.splice(end < 0 ? process.argv.length : end, 0, ...runner.flags(file, args));
+}
+
+const [, script, ...args] = process.argv;
+if (process.env.GUARD_REPORTS && script && fs.existsSync(script)) {
+  askForReport(process.env.GUARD_REPORTS, fs.realpathSync(script), args);
+}

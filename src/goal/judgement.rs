@@ -1,0 +1,296 @@
+//! What a replay found. All of it but the feedback goes into signed evidence.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::ops::{Add, AddAssign};
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::report::{Outcome, Test};
+use crate::check::Finding;
+use crate::digest::Sha256;
+use crate::sandbox::Ending;
+use crate::text;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Judgement {
+    pub verdict: Verdict,
+    /// The goal's commands, run on the change as it is.
+    pub commands: Vec<CommandResult>,
+    pub toolchain: Toolchain,
+    /// The runs that the change was compared with. They are only made once its own commands pass.
+    pub comparisons: Vec<Comparison>,
+    /// Tests, or commands where no test is named, that failed once and passed once on the same files.
+    pub flaky: Vec<String>,
+    /// What could not be decided, in sentences.
+    pub inconclusive: Vec<String>,
+    pub hidden_tests: Option<HiddenTests>,
+    pub critic: Option<CriticAnswer>,
+    /// At their rules' own levels: `check::weigh` applies the policy. A goal can be met and still have findings.
+    pub findings: Vec<Finding>,
+    /// Why the goal is not met, for the next attempt: bounded, without secrets, and naming no hidden test.
+    #[serde(skip)]
+    pub feedback: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Verdict {
+    Met,
+    /// A command failed, or exited with 0 after a failed or unfinished test run.
+    Failed,
+    HiddenTestsFailed,
+    CriticRejected,
+    TimedOut,
+    Cancelled,
+}
+
+impl Judgement {
+    pub fn met(&self) -> bool {
+        self.verdict == Verdict::Met
+    }
+
+    /// Over all commands. `None` if the goal was judged by exit code only.
+    pub fn tests(&self) -> Option<TestCounts> {
+        self.commands.iter().filter_map(|command| command.tests).reduce(Add::add)
+    }
+
+    /// One clause, such as `goal met: 6 passed`.
+    pub fn summary(&self) -> String {
+        let tests = self.tests().map_or("exit code only".to_owned(), |tests| tests.to_string());
+        let reason = match self.verdict {
+            Verdict::Met => return format!("goal met: {tests}"),
+            Verdict::Failed => match self.commands.iter().find(|command| !command.passed()) {
+                Some(command) => command.to_string(),
+                None => "a test that failed before the change now fails only sometimes".to_owned(),
+            },
+            Verdict::HiddenTestsFailed => self.hidden_tests.as_ref().map(ToString::to_string).unwrap_or_default(),
+            Verdict::CriticRejected => match &self.critic {
+                Some(answer) if !answer.answered() => format!("the critic {} and gave no answer", answer.ending),
+                _ => "the critic rejected the change".to_owned(),
+            },
+            Verdict::TimedOut => "time ran out".to_owned(),
+            Verdict::Cancelled => "it was cancelled".to_owned(),
+        };
+        format!("goal not met: {reason}")
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct CommandResult {
+    pub command: String,
+    pub ending: Ending,
+    #[schemars(with = "String")]
+    pub started_at: Timestamp,
+    pub duration_ms: u64,
+    /// Empty if no test runner was recognised, and the command was judged by its exit code only.
+    pub runners: BTreeSet<Runner>,
+    pub tests: Option<TestCounts>,
+    /// False if a test runner stopped before it had been through its tests.
+    pub finished: bool,
+    pub coverage_percent: Option<f64>,
+    /// Of standard output and error, in the order written.
+    pub output_sha256: Sha256,
+}
+
+impl CommandResult {
+    pub fn passed(&self) -> bool {
+        self.ending.succeeded() && self.finished && self.tests.is_none_or(|tests| tests.failed == 0)
+    }
+}
+
+impl fmt::Display for CommandResult {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "`{}` {}", self.command, self.ending)?;
+        match self.tests {
+            _ if self.ending.succeeded() && !self.finished => f.write_str(" before its tests had finished"),
+            Some(tests) => write!(f, " ({tests})"),
+            None if self.ending.succeeded() => f.write_str(" (exit code only)"),
+            None => Ok(()),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Runner {
+    Pytest,
+    Unittest,
+    Jest,
+    Vitest,
+    #[serde(rename = "node-test")]
+    Node,
+    #[serde(rename = "cargo-test")]
+    Cargo,
+    #[serde(rename = "go-test")]
+    Go,
+    /// JUnit XML from any tool, or the JUnit console launcher.
+    Junit,
+}
+
+impl fmt::Display for Runner {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Pytest => "pytest",
+            Self::Unittest => "unittest",
+            Self::Jest => "Jest",
+            Self::Vitest => "Vitest",
+            Self::Node => "node:test",
+            Self::Cargo => "cargo test",
+            Self::Go => "go test",
+            Self::Junit => "JUnit",
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct TestCounts {
+    pub passed: usize,
+    /// A file that does not load counts as one.
+    pub failed: usize,
+    /// With those that are expected to fail.
+    pub skipped: usize,
+}
+
+impl TestCounts {
+    pub(super) fn of<'a>(tests: impl IntoIterator<Item = &'a Test>) -> Self {
+        let mut counts = Self::default();
+        for test in tests {
+            *match test.outcome {
+                Outcome::Passed => &mut counts.passed,
+                Outcome::Failed | Outcome::Broken => &mut counts.failed,
+                Outcome::Skipped => &mut counts.skipped,
+            } += 1;
+        }
+        counts
+    }
+
+    pub(super) fn less(self, other: Self) -> Self {
+        self.combine(other, usize::saturating_sub)
+    }
+
+    pub fn ran(self) -> usize {
+        self.passed.saturating_add(self.failed)
+    }
+
+    fn combine(self, other: Self, with: fn(usize, usize) -> usize) -> Self {
+        Self {
+            passed: with(self.passed, other.passed),
+            failed: with(self.failed, other.failed),
+            skipped: with(self.skipped, other.skipped),
+        }
+    }
+}
+
+impl Add for TestCounts {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        self.combine(other, usize::saturating_add)
+    }
+}
+
+impl AddAssign for TestCounts {
+    fn add_assign(&mut self, other: Self) {
+        *self = *self + other;
+    }
+}
+
+impl fmt::Display for TestCounts {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let parts = [(self.failed, "failed"), (self.passed, "passed"), (self.skipped, "skipped")];
+        let parts: Vec<_> =
+            parts.iter().filter(|(count, _)| *count > 0).map(|(n, word)| format!("{n} {word}")).collect();
+        f.pad(&if parts.is_empty() { "no tests".to_owned() } else { parts.join(", ") })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Toolchain {
+    /// The platform, and what each tool of the repository's languages says its version is, in the sandbox.
+    pub versions: BTreeMap<String, String>,
+    pub digest: Sha256,
+}
+
+/// Which files the goal's commands run on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Stage {
+    Head,
+    Base,
+    /// The base's tests and test configuration, with the new source.
+    OldTests,
+    /// The new tests and test configuration, with the base's source.
+    NewTests,
+    Rerun,
+    HiddenTests,
+    Critic,
+}
+
+impl fmt::Display for Stage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Head => "running the goal",
+            Self::Base => "running the goal without the change",
+            Self::OldTests => "running the old tests on the new source",
+            Self::NewTests => "running the new tests on the old source",
+            Self::Rerun => "running again to rule out a flake",
+            Self::HiddenTests => "running the hidden tests",
+            Self::Critic => "asking the critic",
+        })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Comparison {
+    pub stage: Stage,
+    pub passed: bool,
+    pub tests: Option<TestCounts>,
+    /// Taken from an earlier run of the same commands on the same tree and toolchain.
+    pub cached: bool,
+}
+
+/// Counts only: evidence is committed, where a later agent could read it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct HiddenTests {
+    pub passed: bool,
+    /// Of the whole run, the repository's own tests included.
+    pub tests: Option<TestCounts>,
+    /// False if the goal's commands did not pick the hidden files up.
+    pub ran: bool,
+    /// For whoever owns the hidden tests. Never show these to an agent.
+    #[serde(skip)]
+    pub failures: Vec<String>,
+}
+
+impl fmt::Display for HiddenTests {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.tests.map_or(0, |tests| tests.failed) {
+            _ if self.passed => f.write_str("the hidden tests passed"),
+            _ if !self.ran => f.write_str("the goal's commands ran none of the hidden tests"),
+            0 => f.write_str("the hidden tests failed"),
+            failed => write!(f, "{} failed with the hidden tests in place", text::count(failed, "test")),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct CriticAnswer {
+    pub command: String,
+    pub ending: Ending,
+    pub accepted: bool,
+    /// What it printed: bounded, and without secrets.
+    pub reasons: String,
+}
+
+impl CriticAnswer {
+    /// False if it crashed or could not start, which is no acceptance either.
+    pub fn answered(&self) -> bool {
+        matches!(self.ending.code(), Some(0 | 1))
+    }
+}
