@@ -27,6 +27,8 @@ pub struct Bench<'a> {
     pub scratch: &'a Path,
     /// Between the checkout and the tree: what `setup` wrote.
     pub layers: Vec<Layer>,
+    /// Directories to search for programs before those on guard's own `PATH`.
+    pub path_first: Vec<PathBuf>,
     pub unreadable: Option<PathTest<'a>>,
     pub secret_paths: Vec<PathBuf>,
     /// What every command gets. A goal should have no hosts and no secrets.
@@ -74,6 +76,7 @@ impl<'a> Bench<'a> {
             on_disk,
             scratch,
             layers: Vec::new(),
+            path_first: Vec::new(),
             unreadable: None,
             secret_paths: Vec::new(),
             access: Access::default(),
@@ -124,6 +127,7 @@ impl<'a> Bench<'a> {
         let argv = ["sh", "-c", &script, "sh", line].map(OsString::from);
         let mut job = Job::new(argv, Checkout::of(self.repo)?, view.dir.path());
         job.layers = view.layers.clone();
+        job.path_first = self.path_first.clone();
         job.unreadable = self.unreadable;
         job.secret_paths = self.secret_paths.clone();
         job.hosts = [&self.access.hosts[..], &access.hosts].concat();
