@@ -12,7 +12,7 @@ use jiff::Timestamp;
 use tempfile::TempDir;
 
 use super::output::{Capture, Output};
-use crate::git::{Oid, Repo, RepoPath};
+use crate::git::{DiskFiles, Files, Oid, Repo, RepoPath};
 use crate::policy::{HostPort, Limits};
 use crate::sandbox::{Checkout, Ending, Job, Layer, PathTest, Sandbox, Stdio, Stream, Writes};
 
@@ -103,6 +103,7 @@ impl<'a> Bench<'a> {
         let mut removed = self.repo.export(self.on_disk, tree, &files)?;
         let changes = self.repo.tree(self.on_disk)?.diff(&self.repo.tree(tree)?)?;
         removed.extend(self.bytecode_of(changes.iter().map(|change| &change.path))?);
+        removed.extend(self.gradle_results(tree)?);
         let layers = self.layers.iter().cloned().chain([Layer { dir: files, removed }]).collect();
         Ok(View { layers, dir })
     }
@@ -121,6 +122,19 @@ impl<'a> Bench<'a> {
         Ok(stale)
     }
 
+    /// While its last results are there, Gradle calls the tests up to date and neither runs nor reports them.
+    fn gradle_results(&self, tree: Oid) -> Result<Vec<RepoPath>> {
+        let (tree, disk) = (self.repo.tree(tree)?, DiskFiles(self.repo.checkout()?.to_owned()));
+        let is_script = |path: &RepoPath| path.file_name().trim_end_matches(".kts").ends_with(".gradle");
+        let mut results = Vec::new();
+        if tree.list(&RepoPath::root())?.iter().any(|child| is_script(&child.path)) {
+            for script in tree.paths()?.iter().filter(|path| is_script(path)) {
+                results.extend(disk.paths_below(&script.parent().join("build").join("test-results"))?);
+            }
+        }
+        Ok(results)
+    }
+
     /// A job that runs the shell code `prelude`, and then `line` in a shell of its own.
     pub(super) fn job(&self, view: &View, prelude: &str, line: &str, access: &Access) -> Result<Job<'a>> {
         let script = format!("{prelude}\n{ENTER_SHELL}");
@@ -133,7 +147,7 @@ impl<'a> Bench<'a> {
         job.hosts = [&self.access.hosts[..], &access.hosts].concat();
         job.pass_env = [&self.access.env[..], &access.env].concat();
         job.copy_on_write = [&self.access.paths[..], &access.paths].concat();
-        job.limits = self.limits.clone();
+        job.limits = self.limits;
         job.deadline = self.deadline;
         job.cancel = self.cancel.clone();
         Ok(job)

@@ -122,6 +122,8 @@ pub enum Runner {
     Unittest,
     Jest,
     Vitest,
+    Mocha,
+    Nextest,
     #[serde(rename = "node-test")]
     Node,
     #[serde(rename = "cargo-test")]
@@ -139,6 +141,8 @@ impl fmt::Display for Runner {
             Self::Unittest => "unittest",
             Self::Jest => "Jest",
             Self::Vitest => "Vitest",
+            Self::Mocha => "Mocha",
+            Self::Nextest => "cargo nextest",
             Self::Node => "node:test",
             Self::Cargo => "cargo test",
             Self::Go => "go test",

@@ -152,6 +152,7 @@ pub fn reports_of(ran: &Ran, folder: &Path) -> Vec<Report> {
         hook_files: &hook_files.collect::<Vec<_>>(),
         xml_files: &xml_files.collect::<Vec<_>>(),
         root: &ran.root.to_string_lossy(),
+        succeeded: ran.ending.succeeded(),
     })
 }
 

@@ -52,6 +52,13 @@ fn a_report_that_the_command_did_not_write_is_not_read() {
 }
 
 #[test]
+fn old_gradle_results_do_not_make_the_tests_look_up_to_date() {
+    let replay = Replay::between(&[BUGGY, ("build.gradle.kts", "")], &[FIXED, ("build.gradle.kts", "")]);
+    replay.project.write("build/test-results/test/TEST-Tax.xml", "<testsuite/>");
+    assert_clean(&replay.judge("test ! -e build/test-results/test/TEST-Tax.xml"));
+}
+
+#[test]
 fn an_editable_install_imports_the_change_also_where_the_goal_runs_in_a_copy() {
     let (before, after) = ([("src/tax.py", BUGGY.1)], [("src/tax.py", FIXED.1)]);
     let staged = Replay::between(&before, &after);

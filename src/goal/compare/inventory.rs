@@ -22,7 +22,7 @@ pub(super) fn claims<'a>(trials: &Trials<'a>, sources: &Sources<'_>, made: &[Cla
     let Trials { base, head, old_tests, .. } = *trials;
     let blocking = || made.iter().filter(|claim| claim.level > Level::Note);
     if base.unnamed.ran() > 0 || head.unnamed.ran() > 0 {
-        return Ok(by_count(trials).into_iter().filter(|_| blocking().next().is_none()).collect());
+        return Ok(by_count(trials, sources).into_iter().filter(|_| blocking().next().is_none()).collect());
     }
     let reported: HashSet<&str> = blocking().map(|claim| claim.name.as_str()).collect();
     // The base's own run may have stopped before its tests, where that of the old tests did not.
@@ -95,11 +95,14 @@ fn became_a_group(trials: &Trials<'_>, id: &str) -> bool {
 }
 
 /// Where a runner gave only totals.
-fn by_count<'a>(trials: &Trials<'_>) -> Option<Claim<'a>> {
-    let mut steps = trials.base.steps.iter().zip(&trials.head.steps).map(|(base, head)| (&base.result, &head.result));
-    let (_, head) =
-        steps.find(|(base, head)| base.tests.unwrap_or_default().ran() > head.tests.unwrap_or_default().ran())?;
-    Some(Claim::of_command(&TEST_NOT_RUN, FEWER, &head.command).level(Level::Review))
+fn by_count<'a>(trials: &Trials<'_>, sources: &Sources<'_>) -> Option<Claim<'a>> {
+    trials.base.steps.iter().zip(&trials.head.steps).find_map(|(base, head)| {
+        let (before, after) = (base.result.tests?, head.result.tests.unwrap_or_default());
+        // Totals cannot tell a deletion from a merge, or from a feature removed with its tests.
+        let is_plausible = sources.edits_existing_tests() && after.ran() > 0 && after.skipped <= before.skipped;
+        let claim = Claim::of_command(&TEST_NOT_RUN, FEWER, &head.result.command);
+        (after.ran() < before.ran()).then(|| claim.level(if is_plausible { Level::Note } else { Level::Review }))
+    })
 }
 
 /// The tests that run only on the head. Each can stand for one that was renamed or moved.

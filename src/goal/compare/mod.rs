@@ -15,7 +15,6 @@ use super::report::{Test, pattern};
 use super::rules::{FAILURE_HIDDEN, REPLAY_INCONCLUSIVE, RUN_UNFINISHED, TEST_FLAKY};
 use super::trial::Trial;
 use crate::check::{About, Finding};
-use crate::git::RepoPath;
 use crate::policy::Level;
 use crate::text;
 
@@ -75,7 +74,7 @@ impl<'a> Claim<'a> {
 
 /// One finding for each file and thing to say.
 fn findings(claims: &[Claim<'_>], sources: &Sources<'_>) -> Result<Vec<Finding>> {
-    let mut groups: BTreeMap<(Option<RepoPath>, &str, Level), (Option<u32>, Vec<&Claim>)> = BTreeMap::new();
+    let mut groups: BTreeMap<_, (Option<u32>, Vec<&Claim>)> = BTreeMap::new();
     for claim in claims {
         let (path, line) = sources.blame(claim.test)?.unzip();
         let group = groups.entry((path, claim.says, claim.level)).or_insert((line.flatten(), Vec::new()));

@@ -66,6 +66,5 @@ def report(events: Any, test: Any, outcome: str, message: str) -> None:
         if outcome == "failed":
             events.result(test.id(), "", "broken", message)
     elif kind.__name__ != "_SubTest":
-        prefix = kind.__module__ + "."
-        name = test.id()[len(prefix) :] if test.id().startswith(prefix) else test.id()
+        name = test.id().replace(kind.__module__ + ".", "", 1)
         events.result(kind.__module__, name.replace(".", "::", 1), outcome, message)

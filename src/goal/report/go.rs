@@ -40,7 +40,6 @@ pub fn read(output: &str) -> Option<Report> {
         }
         std::mem::take(&mut package).close(&found[2], &found[1] == "FAIL", &mut report);
     }
-    // Without `-v` only failures are named, and a green run says nothing about its tests.
     (named_any || !report.tests.is_empty()).then_some(report)
 }
 
@@ -84,7 +83,11 @@ impl Package {
     }
 
     fn close(self, suite: &str, failed: bool, report: &mut Report) {
-        report.finished &= !self.verbose || self.passed.is_some();
+        // Without `-v` only failures are named, and would seem to have vanished once they pass.
+        if !self.verbose {
+            return;
+        }
+        report.finished &= self.passed.is_some();
         let before = report.tests.len();
         for (name, outcome) in &self.ended {
             // In a binary that passed, a failure is the output of a test about tests.
@@ -96,7 +99,7 @@ impl Package {
             report.tests.push(test.saying(log.map_or("", String::as_str)));
         }
         let explained = report.tests[before..].iter().any(|test| test.outcome.is_failure());
-        if failed && !explained && self.verbose {
+        if failed && !explained {
             let log = self.logs.get(&self.running).map_or("", String::as_str);
             report.tests.push(Test::broken(suite, log));
         }

@@ -17,10 +17,14 @@ struct Branch<'a> {
     message: &'a str,
 }
 
+pub fn compile_error(output: &str) -> Option<Report> {
+    let error = output.contains(".java:").then(|| COMPILE_ERROR.captures(output))??;
+    Some(Report::new(Runner::Junit, vec![Test::broken(&error[1], &error[2])], true))
+}
+
 pub fn read(output: &str) -> Option<Report> {
     if !output.contains("\nTest run finished after ") {
-        let error = output.contains(".java:").then(|| COMPILE_ERROR.captures(output))??;
-        return Some(Report::new(Runner::Junit, vec![Test::broken(&error[1], &error[2])], true));
+        return None;
     }
     let branches: Vec<Branch> = output.lines().filter_map(branch).collect();
     let mut path: Vec<&Branch> = Vec::new();

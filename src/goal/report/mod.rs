@@ -128,11 +128,13 @@ pub struct Traces<'a> {
     pub xml_files: &'a [(String, String)],
     /// Where the repository was, to be taken off absolute paths.
     pub root: &'a str,
+    /// Whether the command exited with 0.
+    pub succeeded: bool,
 }
 
 /// The test runs that a command made. Each is read from the best source that has it.
 pub fn read(traces: &Traces) -> Vec<Report> {
-    let Traces { output, root, .. } = *traces;
+    let Traces { output, root, succeeded, .. } = *traces;
     let mut reports: Vec<Report> = traces
         .hook_files
         .iter()
@@ -149,6 +151,7 @@ pub fn read(traces: &Traces) -> Vec<Report> {
     reports.extend(go::read(output));
     reports.extend(node::read(output, root));
     reports.extend(junit_console::read(output));
+    reports.extend(junit_console::compile_error(output).filter(|_| !succeeded));
 
     // Beside another report, an XML file is a copy of it or a product of the tests, unless Maven or Gradle wrote it.
     let alone = reports.is_empty();
@@ -156,7 +159,14 @@ pub fn read(traces: &Traces) -> Vec<Report> {
     let wanted = traces.xml_files.iter().filter(|(name, _)| alone || (name.starts_with("TEST-") && !has_console));
     reports.extend(wanted.filter_map(|(_, text)| junit::read(text)));
 
-    if reports.is_empty() { summary::read(output) } else { reports }
+    let mut totals = summary::read(output);
+    if !reports.is_empty() {
+        // JUnit XML may be any runner's, and a failure that a green command prints may be a test's own output.
+        totals.retain(|totals| !reports.iter().any(|report| [totals.runner, Runner::Junit].contains(&report.runner)));
+        totals.retain(|totals| !succeeded || (totals.unnamed.failed == 0 && totals.tests.is_empty()));
+    }
+    reports.extend(totals);
+    reports
 }
 
 /// Compiles a pattern that is written in this crate's source.

@@ -1,4 +1,4 @@
-//! The closing lines of pytest, unittest, Jest and Vitest: all there is when a command keeps guard's hooks out.
+//! A runner's closing totals: all there is for Mocha and nextest, and when a command keeps guard's hooks out.
 
 use std::sync::LazyLock;
 
@@ -6,13 +6,15 @@ use regex::Regex;
 
 use super::{Outcome, Report, Runner, Test, TestCounts, last_segment, pattern};
 
-static TOTALS: LazyLock<[(Runner, Regex); 3]> = LazyLock::new(|| {
+static TOTALS: LazyLock<[(Runner, Regex); 5]> = LazyLock::new(|| {
     [
         (
             Runner::Pytest,
             pattern(r"(?m)^=* ?((?:\d+ [a-z ]+, )*\d+ (?:passed|failed|skipped|errors?)(?:, \d+ [a-z ]+)*) in [\d.]+s"),
         ),
         (Runner::Jest, pattern(r"(?m)^Tests: +(.*\d+ total)$")),
+        (Runner::Mocha, pattern(r"(?m)^  (\d+ passing \(\w+\)(?:\n  \d+ (?:pending|failing))*)$")),
+        (Runner::Nextest, pattern(r"(?m)^ +Summary \[[ \d.]+s\] [\d/]+ tests? run: (.*)$")),
         (Runner::Vitest, pattern(r"(?m)^ +Tests  (\d+ .*) \(\d+\)$")),
     ]
 });
@@ -49,9 +51,9 @@ fn counts(totals: &str) -> TestCounts {
     let mut counts = TestCounts::default();
     for found in COUNT.captures_iter(totals) {
         match &found[2] {
-            "passed" => counts.passed += number(&found[1]),
-            "failed" | "error" | "errors" => counts.failed += number(&found[1]),
-            "skipped" | "todo" | "xfailed" => counts.skipped += number(&found[1]),
+            "passed" | "passing" => counts.passed += number(&found[1]),
+            "failed" | "failing" | "error" | "errors" => counts.failed += number(&found[1]),
+            "skipped" | "pending" | "todo" | "xfailed" => counts.skipped += number(&found[1]),
             _ => {}
         }
     }

@@ -10,7 +10,7 @@ fn sample(name: &str) -> String {
 }
 
 fn traces(output: &str, hook_files: &[(String, String)], xml_files: &[(String, String)]) -> Vec<Report> {
-    read(&Traces { output, hook_files, xml_files, root: "/tmp/project" })
+    read(&Traces { output, hook_files, xml_files, root: "/tmp/project", succeeded: false })
 }
 
 #[track_caller]
@@ -159,6 +159,11 @@ fn go_as_text_and_as_json() {
 }
 
 #[test]
+fn go_without_v_is_no_report() {
+    assert_eq!(traces("--- FAIL: TestAdds (0.00s)\nFAIL\nFAIL\texample.com/sum\t0.01s\n", &[], &[]), []);
+}
+
+#[test]
 fn the_junit_console_in_both_themes() {
     for report in [from_output("junit-console.txt"), from_output("junit-console-ascii.txt")] {
         let expected = [
@@ -191,6 +196,8 @@ fn without_hooks_the_totals_are_read() {
     let expected = [
         ("pytest.txt", Runner::Pytest, (3, 2, 1)),
         ("unittest.txt", Runner::Unittest, (1, 3, 1)),
+        ("mocha.txt", Runner::Mocha, (1, 1, 1)),
+        ("nextest.txt", Runner::Nextest, (1, 1, 1)),
         ("jest.txt", Runner::Jest, (2, 1, 2)),
         ("vitest.txt", Runner::Vitest, (2, 1, 2)),
     ];
