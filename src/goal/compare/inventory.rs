@@ -21,9 +21,7 @@ const PASS_ALREADY: &str = "these new tests already pass on the old source";
 pub(super) fn claims<'a>(trials: &Trials<'a>, sources: &Sources<'_>, made: &[Claim<'_>]) -> Result<Vec<Claim<'a>>> {
     let Trials { base, head, old_tests, .. } = *trials;
     let blocking = || made.iter().filter(|claim| claim.level > Level::Note);
-    if base.unnamed.ran() > 0 || head.unnamed.ran() > 0 {
-        return Ok(by_count(trials, sources).into_iter().filter(|_| blocking().next().is_none()).collect());
-    }
+    let by_totals = base.unnamed.ran() > 0 || (head.unnamed.ran() > 0 && head.ran().next().is_none());
     let reported: HashSet<&str> = blocking().map(|claim| claim.name.as_str()).collect();
     // The base's own run may have stopped before its tests, where that of the old tests did not.
     let only_old = old_tests.into_iter().flat_map(|old| old.ran()).filter(|(id, _)| !base.tests.contains_key(*id));
@@ -35,6 +33,8 @@ pub(super) fn claims<'a>(trials: &Trials<'a>, sources: &Sources<'_>, made: &[Cla
     for (id, test) in ran_before {
         match head.outcome(id) {
             Some(Outcome::Skipped) => claims.push(Claim::of_test(&TEST_NOT_RUN, SKIPPED, test)),
+            // Totals name only failures, so a test that is fixed drops out of sight.
+            None if by_totals && test.outcome == Outcome::Failed && head.passes(id) => {}
             None if !became_a_group(trials, id) && !new.take_namesake(test) => absent.push(test),
             _ => {}
         }
@@ -45,6 +45,9 @@ pub(super) fn claims<'a>(trials: &Trials<'a>, sources: &Sources<'_>, made: &[Cla
         let is_part =
             test.title.is_empty() || (test.name != test.title && running.contains(&(&test.suite, &test.title)));
         claims.extend(of_absent(trials, sources, test, is_part, &mut new)?);
+    }
+    if by_totals && blocking().next().is_none() {
+        claims.extend(by_count(trials, sources));
     }
     let passing =
         new.rest().filter(|test| trials.new_tests.and_then(|new| new.outcome(&test.id())) == Some(Outcome::Passed));

@@ -71,7 +71,7 @@ fn a_hook_file_that_is_cut_short_is_an_unfinished_run() {
         let text = sample(name);
         for cut in [0, text.len() / 2] {
             let hook_file = (runner.to_owned(), text[..text.floor_char_boundary(cut)].to_owned());
-            assert!(!only(traces("6 passed in 0.01s", &[hook_file], &[])).finished, "{name}");
+            assert!(!traces("6 passed in 0.01s", &[hook_file], &[])[0].finished, "{name}");
         }
     }
 }
