@@ -1,0 +1,171 @@
+//! The model APIs that the gateway can read.
+
+mod anthropic;
+mod gemini;
+mod openai;
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use ureq::http::Method;
+
+use crate::agent::Tokens;
+use crate::agent::lines::{Lines, MAX_LINE};
+use crate::agent::tools::ToolCall;
+
+/// A model API that the gateway speaks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Api {
+    Anthropic,
+    OpenAi,
+    Gemini,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Endpoint {
+    /// Runs the model, and is billed.
+    Generate,
+    /// Runs the model to shorten the conversation.
+    Compact,
+    /// Lists models or counts tokens.
+    Free,
+}
+
+impl Api {
+    /// What `path`, taken from the base URL, does. The key opens nothing else: no files, batches or administration.
+    pub(super) fn endpoint(self, method: &Method, path: &str) -> Option<Endpoint> {
+        let plain = |c: char| c.is_ascii_alphanumeric() || "-_.:@".contains(c);
+        let segments: Vec<_> = path.strip_prefix('/')?.split('/').collect();
+        if !segments.iter().all(|segment| segment.chars().all(plain) && !segment.starts_with('.')) {
+            return None;
+        }
+        let segments = match segments.as_slice() {
+            [version, rest @ ..] if version.starts_with("v1") => rest,
+            all => all,
+        };
+        match (method, segments) {
+            (&Method::GET, ["models"] | ["models", _]) => Some(Endpoint::Free),
+            (&Method::POST, _) => match self {
+                Self::Anthropic => anthropic::endpoint(segments),
+                Self::OpenAi => openai::endpoint(segments),
+                Self::Gemini => gemini::endpoint(segments),
+            },
+            _ => None,
+        }
+    }
+
+    pub(super) fn model<'a>(self, path: &'a str, request: &'a Value) -> Option<&'a str> {
+        match self {
+            Self::Anthropic | Self::OpenAi => request["model"].as_str(),
+            Self::Gemini => gemini::model(path),
+        }
+    }
+}
+
+/// JavaScript agents can cut a string inside a surrogate pair. The APIs may accept that, but serde does not.
+pub fn parse_request(body: &[u8]) -> Option<Value> {
+    let without_surrogates = || {
+        let escapes = regex::bytes::Regex::new(r"\\u[dD][89a-fA-F][0-9a-fA-F]{2}").ok()?;
+        serde_json::from_slice(&escapes.replace_all(body, br"\ufffd")).ok()
+    };
+    serde_json::from_slice(body).ok().or_else(without_surrogates)
+}
+
+/// Whether `request` asks for a summary to replace the conversation: by the API's own means, or by one of the agent's
+/// `prompts` in its last message. Tool results are not looked at, since a file may quote such a prompt.
+pub fn asks_to_compact(request: &Value, prompts: &[String]) -> bool {
+    let conversation = ["messages", "input", "contents"].iter().find_map(|key| request[key].as_array());
+    let conversation = conversation.map(Vec::as_slice).unwrap_or_default();
+    if conversation.last().is_some_and(|item| item["type"] == "compaction_trigger") {
+        return true;
+    }
+    let Some(last) = conversation.iter().rfind(|item| item["role"] != "system" && item["role"] != "developer") else {
+        return false;
+    };
+    let blocks = items(&last["content"]).chain(items(&last["parts"])).map(|block| &block["text"]);
+    let mut texts = blocks.chain([&last["content"]]).filter_map(Value::as_str);
+    last["role"] == "user" && texts.any(|text| prompts.iter().any(|prompt| text.contains(prompt)))
+}
+
+fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+/// What a reply has said so far.
+#[derive(Default)]
+pub struct Facts {
+    pub tokens: Option<Tokens>,
+    /// The API has given its last word on `tokens`.
+    pub metered: bool,
+    pub compacted: bool,
+    pub calls: Vec<ToolCall>,
+    /// Tool calls whose arguments are still arriving, by their index in the reply.
+    pending: BTreeMap<u64, (String, String)>,
+}
+
+impl Facts {
+    fn call(&mut self, name: &str, input: Value) {
+        self.calls.push(ToolCall { name: name.to_owned(), input });
+    }
+
+    fn extend_call(&mut self, index: u64, arguments: &str) {
+        if let Some((_, so_far)) = self.pending.get_mut(&index).filter(|(_, so_far)| so_far.len() < MAX_LINE) {
+            so_far.push_str(arguments);
+        }
+    }
+
+    fn end_calls(&mut self) {
+        for (name, arguments) in std::mem::take(&mut self.pending).into_values() {
+            self.call(&name, serde_json::from_str(&arguments).unwrap_or_default());
+        }
+    }
+}
+
+/// Reads a reply as it passes: server-sent events, or one JSON document.
+pub struct ReplyReader {
+    api: Api,
+    /// Absent when the reply is one document.
+    lines: Option<Lines>,
+    document: Vec<u8>,
+    pub facts: Facts,
+}
+
+impl ReplyReader {
+    pub fn new(api: Api, is_event_stream: bool) -> Self {
+        Self { api, lines: is_event_stream.then(Lines::default), document: Vec::new(), facts: Facts::default() }
+    }
+
+    pub fn feed(&mut self, chunk: &[u8]) {
+        match &mut self.lines {
+            Some(lines) => lines.feed(chunk, |line| read_line(self.api, line, &mut self.facts)),
+            None if self.document.len() < MAX_LINE => self.document.extend_from_slice(chunk),
+            None => {}
+        }
+    }
+
+    pub fn end(&mut self) {
+        match &mut self.lines {
+            Some(lines) => lines.flush(|line| read_line(self.api, line, &mut self.facts)),
+            None => read_json(self.api, &self.document, &mut self.facts),
+        }
+        self.facts.end_calls();
+    }
+}
+
+fn read_line(api: Api, line: &[u8], facts: &mut Facts) {
+    if let Some(data) = line.strip_prefix(b"data:") {
+        read_json(api, data, facts);
+    }
+}
+
+fn read_json(api: Api, json: &[u8], facts: &mut Facts) {
+    let Ok(event) = serde_json::from_slice::<Value>(json) else { return };
+    match api {
+        Api::Anthropic => anthropic::read(&event, facts),
+        Api::OpenAi => openai::read(&event, facts),
+        Api::Gemini => gemini::read(&event, facts),
+    }
+}

@@ -1,0 +1,193 @@
+//! The model's side of the gateway: where requests go, and the keys that only go there.
+
+use std::net::IpAddr;
+use std::path::Path;
+use std::str::FromStr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use bstr::ByteSlice;
+use ureq::http::{HeaderValue, Method, Request, Response, Uri, header};
+use ureq::tls::{Certificate, RootCerts, TlsConfig};
+use ureq::{Body, Proxy, ProxyProtocol};
+
+use super::Api;
+use super::http::{Head, end_to_end};
+use crate::agent::UserEnv;
+use crate::policy::HostPort;
+
+/// Only here is a placeholder replaced. Anywhere else the API might quote the key back.
+const KEY_HEADERS: [&str; 4] = ["authorization", "x-api-key", "x-goog-api-key", "api-key"];
+/// The agents take extra roots from these files, so the gateway does too.
+const EXTRA_ROOTS: [&str; 2] = ["NODE_EXTRA_CA_CERTS", "CODEX_CA_CERTIFICATE"];
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
+/// A model can think for minutes before its first byte.
+const SILENCE_TIMEOUT: Duration = Duration::from_secs(15 * 60);
+
+pub struct BaseUrl {
+    origin: Uri,
+    /// Without a trailing slash.
+    path: String,
+    endpoint: HostPort,
+}
+
+impl FromStr for BaseUrl {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let malformed = || {
+            let shown = text.rsplit('@').next().unwrap_or_default();
+            anyhow!("the agent's model endpoint `{shown}` is not a URL; write it like https://example.com/v1")
+        };
+        let origin: Uri = text.parse().map_err(|_| malformed())?;
+        let default_port = match origin.scheme_str() {
+            Some("https") => 443,
+            Some("http") => 80,
+            _ => return Err(malformed()),
+        };
+        let endpoint = HostPort::new(origin.host().ok_or_else(malformed)?, origin.port_u16().unwrap_or(default_port));
+        Ok(Self { path: origin.path().trim_end_matches('/').to_owned(), origin, endpoint })
+    }
+}
+
+impl BaseUrl {
+    pub fn endpoint(&self) -> &HostPort {
+        &self.endpoint
+    }
+
+    /// The same URL at the gateway.
+    pub fn on_loopback(&self, port: u16) -> String {
+        format!("http://127.0.0.1:{port}{}", self.path)
+    }
+
+    fn is_tls(&self) -> bool {
+        self.origin.scheme_str() == Some("https")
+    }
+
+    fn is_loopback(&self) -> bool {
+        self.endpoint.host == "localhost" || self.endpoint.host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
+    }
+}
+
+pub struct Key {
+    pub real: String,
+    /// Random, since outside `staged` mode other local users can connect to the gateway.
+    pub placeholder: String,
+}
+
+impl Key {
+    pub fn new(real: String) -> Result<Self> {
+        ensure!(HeaderValue::from_str(&real).is_ok(), "the agent's API key holds a line break or a control character");
+        let mut random = [0; 16];
+        getrandom::fill(&mut random).context("cannot get random bytes")?;
+        Ok(Self { real, placeholder: format!("guard-placeholder-{}", hex::encode(random)) })
+    }
+}
+
+pub struct Upstream {
+    pub api: Api,
+    pub url: BaseUrl,
+    keys: Vec<Key>,
+    client: ureq::Agent,
+}
+
+impl Upstream {
+    pub fn new(api: Api, url: BaseUrl, keys: Vec<Key>, user: &UserEnv) -> Result<Self> {
+        let proxy = proxy_for(&url, user)?;
+        let needs_roots = url.is_tls() || proxy.as_ref().is_some_and(|proxy| proxy.protocol() == ProxyProtocol::Https);
+        #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds far faster than aws-lc")]
+        let tls = TlsConfig::builder()
+            .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()))
+            .root_certs(RootCerts::new_with_certs(&if needs_roots { roots(user) } else { Vec::new() }));
+        let config = ureq::Agent::config_builder()
+            .http_status_as_error(false)
+            // A redirect would carry the key to another host.
+            .max_redirects(0)
+            .proxy(proxy)
+            .tls_config(tls.build())
+            .timeout_connect(Some(CONNECT_TIMEOUT))
+            .timeout_per_read(Some(SILENCE_TIMEOUT));
+        Ok(Self { api, url, keys, client: config.build().new_agent() })
+    }
+
+    pub fn holds_key(&self) -> bool {
+        !self.keys.is_empty()
+    }
+
+    /// The request's path below the base URL.
+    pub(super) fn path_below<'a>(&self, head: &'a Head) -> Option<&'a str> {
+        head.path.strip_prefix(&self.url.path)
+    }
+
+    pub(super) fn admits(&self, head: &Head) -> bool {
+        let mut values = KEY_HEADERS.iter().flat_map(|name| head.headers.get_all(*name));
+        let in_header = values.any(|value| self.keys.iter().any(|key| value.as_bytes().contains_str(&key.placeholder)));
+        !self.holds_key() || in_header || self.key_in_query(head).is_some()
+    }
+
+    fn key_in_query(&self, head: &Head) -> Option<&Key> {
+        let given = head.query.as_ref()?.split('&').find_map(|pair| pair.strip_prefix("key="))?;
+        self.keys.iter().find(|key| self.api == Api::Gemini && key.placeholder == given)
+    }
+
+    pub(super) fn send(&self, head: &Head, body: &[u8]) -> Result<Response<Body>> {
+        let mut headers = end_to_end(&head.headers);
+        for (_, value) in headers.iter_mut().filter(|(name, _)| KEY_HEADERS.contains(&name.as_str())) {
+            let swap = |value: Vec<u8>, key: &Key| value.replace(&key.placeholder, &key.real);
+            *value = HeaderValue::from_bytes(&self.keys.iter().fold(value.as_bytes().to_vec(), swap))?;
+        }
+        let mut query: Vec<_> = head.query.iter().flat_map(|query| query.split('&')).collect();
+        if let Some(key) = self.key_in_query(head) {
+            query.retain(|pair| !pair.starts_with("key="));
+            headers.insert("x-goog-api-key", HeaderValue::from_str(&key.real)?);
+        }
+        // The reply has to be readable on its way through.
+        headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+
+        let mut uri = self.url.origin.clone().into_parts();
+        let separator = if query.is_empty() { "" } else { "?" };
+        uri.path_and_query = Some(format!("{}{separator}{}", head.path, query.join("&")).parse()?);
+        let mut request = Request::builder().method(&head.method).uri(Uri::from_parts(uri)?).body(())?;
+        *request.headers_mut() = headers;
+        Ok(if head.method == Method::GET {
+            self.client.run(request)?
+        } else {
+            self.client.run(request.map(|()| body))?
+        })
+    }
+
+    /// An error may quote the key that it rejects.
+    pub(super) fn without_keys(&self, error: Vec<u8>) -> Vec<u8> {
+        let secrets = self.keys.iter().filter(|key| key.real.len() >= crate::agent::run::MIN_SECRET);
+        secrets.fold(error, |error, key| error.replace(&key.real, &key.placeholder))
+    }
+}
+
+fn proxy_for(url: &BaseUrl, user: &UserEnv) -> Result<Option<Proxy>> {
+    let either_case = |name: &str| user.get(name).or_else(|| user.get(&name.to_uppercase()));
+    let name = if url.is_tls() { "https_proxy" } else { "http_proxy" };
+    let Some(address) = either_case(name).or_else(|| either_case("all_proxy")) else { return Ok(None) };
+    if url.is_loopback() || either_case("no_proxy").is_some_and(|list| is_exempt(&url.endpoint, list)) {
+        return Ok(None);
+    }
+    match Proxy::new(address) {
+        Ok(proxy) if matches!(proxy.protocol(), ProxyProtocol::Http | ProxyProtocol::Https) => Ok(Some(proxy)),
+        _ => bail!("guard's gateway needs an HTTP proxy; set {} like http://proxy:3128", name.to_uppercase()),
+    }
+}
+
+fn is_exempt(endpoint: &HostPort, no_proxy: &str) -> bool {
+    let port = format!(":{}", endpoint.port);
+    no_proxy.split(',').map(|entry| entry.trim().to_lowercase()).any(|entry| {
+        let domain = entry.trim_end_matches(&port).trim_start_matches(['*', '.']);
+        entry == "*" || endpoint.host == domain || endpoint.host.ends_with(&format!(".{domain}"))
+    })
+}
+
+fn roots(user: &UserEnv) -> Vec<Certificate<'static>> {
+    let extra = EXTRA_ROOTS.iter().filter_map(|name| user.get(name));
+    let extra = extra.flat_map(|file| rustls_native_certs::load_certs_from_paths(Some(Path::new(file)), None).certs);
+    let all = rustls_native_certs::load_native_certs().certs.into_iter().chain(extra);
+    all.map(|der| Certificate::from_der(&der).to_owned()).collect()
+}

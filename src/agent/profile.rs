@@ -1,0 +1,156 @@
+//! Profiles: what guard knows about an agent CLI, as data. `docs/agents.md` describes the format.
+
+use std::collections::BTreeMap;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::gateway::Api;
+use super::hooks::HookSetup;
+use super::output::OutputFormat;
+use super::settings::{Condition, Setting};
+use super::shell::program_name;
+use super::tools::ToolNames;
+use crate::text;
+
+const BUILT_IN: [&str; 3] =
+    [include_str!("profiles/claude.toml"), include_str!("profiles/codex.toml"), include_str!("profiles/gemini.toml")];
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Profile {
+    pub name: String,
+    /// File names and npm packages.
+    programs: Vec<String>,
+    pub output: Option<OutputFormat>,
+    /// Variables to pass on.
+    pub env: Vec<String>,
+    /// Phrases with which the agent asks the model to summarise the conversation.
+    pub compaction: Vec<String>,
+    pub not_root_when: Vec<Condition>,
+    /// Set inside the sandbox, unless the user set them.
+    pub defaults: BTreeMap<Setting, Value>,
+    pub state: State,
+    pub layers: BTreeMap<String, Layers>,
+    pub vars: BTreeMap<String, Var>,
+    #[serde(rename = "route")]
+    pub routes: Vec<Route>,
+    /// By file, the fields that a refreshed login changes.
+    pub login: BTreeMap<String, Vec<String>>,
+    pub hooks: Option<HookSetup>,
+    pub tools: ToolNames,
+}
+
+/// Where the agent keeps its settings. All of it is shown copy-on-write.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct State {
+    pub dir: Option<PathBuf>,
+    /// A variable that moves `dir`.
+    pub env: Option<String>,
+    /// Files that lie directly in the home, unless `env` is set.
+    pub in_home: Vec<String>,
+    pub shared: Vec<PathBuf>,
+    /// Entries of `dir` to leave out, because they may hold copies of credentials.
+    pub hide: Vec<String>,
+}
+
+/// What overrides a settings file, strongest first.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Layers {
+    /// Options that take a TOML `key=value`.
+    pub flags: Vec<String>,
+    pub files: Vec<String>,
+}
+
+/// A value that other entries use as `{name}`.
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Var {
+    pub from: Vec<Setting>,
+    pub default: Option<String>,
+}
+
+/// One way for the agent to reach a model. The first that applies is taken.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Route {
+    /// Any of these. Without them, a route with `keys` applies if one is set, and any other always.
+    pub when: Vec<Condition>,
+    /// Through the gateway, which speaks this API.
+    pub api: Option<Api>,
+    /// Past the gateway, for this reason.
+    pub direct: Option<String>,
+    pub url: Vec<Setting>,
+    pub default_url: Option<String>,
+    pub keys: Vec<Setting>,
+    /// A list of the endings of keys that the user has agreed to use.
+    pub approved_keys: Option<Setting>,
+    /// Credentials that this route does not need.
+    pub withhold: Vec<Setting>,
+    pub hosts: Vec<String>,
+    pub env: Vec<String>,
+    pub defaults: BTreeMap<Setting, Value>,
+    pub advice: Option<String>,
+}
+
+impl Profile {
+    /// The user's profiles and then the built-in ones. A user's profile with a built-in name replaces the top-level
+    /// keys that it states, and keeps the rest.
+    pub fn load_all(config_dir: Option<&Path>) -> Result<Vec<Self>> {
+        let mut built_in = BUILT_IN.iter().map(|text| text.parse()).collect::<Result<Vec<toml::Table>, _>>()?;
+        let mut profiles = Vec::new();
+        for path in config_dir.map(|dir| profile_files(&dir.join("agents"))).transpose()?.unwrap_or_default() {
+            let profile = Self::load(&path, &mut built_in);
+            profiles.push(profile.with_context(|| format!("cannot use the agent profile {}", path.display()))?);
+        }
+        for table in built_in {
+            profiles.push(Self::checked(table)?);
+        }
+        Ok(profiles)
+    }
+
+    fn load(path: &Path, built_in: &mut Vec<toml::Table>) -> Result<Self> {
+        let bytes = text::read_config(path)?;
+        let text = text::decode(&bytes)?;
+        // Only errors from the text itself know their line.
+        toml::from_str::<Self>(text)?;
+        let stated: toml::Table = text.parse()?;
+        let base = built_in.iter().position(|table| table.get("name") == stated.get("name"));
+        let mut table = base.map(|index| built_in.remove(index)).unwrap_or_default();
+        table.extend(stated);
+        Self::checked(table)
+    }
+
+    fn checked(table: toml::Table) -> Result<Self> {
+        let profile: Self = table.try_into()?;
+        ensure!(!profile.name.is_empty(), "it has no `name`");
+        ensure!(!profile.programs.is_empty(), "it has no `programs`, so no command would match it");
+        for (number, route) in (1..).zip(&profile.routes) {
+            ensure!(route.api.is_some() != route.direct.is_some(), "route {number} needs one of `api` and `direct`");
+            ensure!(route.api.is_none() || !route.url.is_empty(), "route {number} needs a `url` to point at guard");
+        }
+        Ok(profile)
+    }
+
+    pub fn runs_as(&self, program: &str) -> bool {
+        let unversioned = program.rsplit_once('@').filter(|(name, version)| !name.is_empty() && !version.contains('/'));
+        let program = unversioned.map_or(program, |(name, _)| name);
+        self.programs.iter().any(|known| known == program || known == program_name(program))
+    }
+}
+
+fn profile_files(dir: &Path) -> Result<Vec<PathBuf>> {
+    let entries = match std::fs::read_dir(dir) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+        entries => entries.with_context(|| format!("cannot list the agent profiles in {}", dir.display()))?,
+    };
+    let mut paths = entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
+    paths.retain(|path| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml")));
+    paths.sort();
+    Ok(paths)
+}
