@@ -7,14 +7,16 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 use tempfile::TempDir;
 
 use super::output::{Capture, Output};
 use crate::git::{DiskFiles, Files, Oid, Repo, RepoPath};
 use crate::policy::{HostPort, Limits};
-use crate::sandbox::{Checkout, Ending, Job, Layer, PathTest, Sandbox, Stdio, Stream, Writes};
+use crate::sandbox::{
+    Checkout, Ending, Job, Layer, NetworkDecision, Outcome, PathTest, Sandbox, Stdio, Stream, Writes,
+};
 
 /// Where commands run. Start from [`Bench::new`] and set what differs.
 #[derive(Clone)]
@@ -58,6 +60,7 @@ pub struct Ran {
     pub output: Output,
     /// What it wrote in the repository. They last as long as the scratch directory.
     pub writes: Option<Writes>,
+    pub network: Vec<NetworkDecision>,
     /// Where it saw the repository.
     pub(super) root: PathBuf,
 }
@@ -96,6 +99,10 @@ impl<'a> Bench<'a> {
     }
 
     pub(super) fn view(&self, tree: Oid) -> Result<View> {
+        ensure!(
+            !self.repo.is_bare(),
+            "a bare repository has nowhere to run the goal; clone it, and install what the goal needs"
+        );
         let dir = TempDir::with_prefix_in("goal-", self.scratch)
             .with_context(|| format!("cannot make a directory in {}", self.scratch.display()))?;
         // Exported anew each time, so that its files are newer than any build output and make or Cargo rebuild them.
@@ -162,8 +169,8 @@ impl<'a> Bench<'a> {
         };
         let (started_at, clock) = (Timestamp::now(), Instant::now());
         let outcome = self.sandbox.run(Job { stdio: Stdio::Piped { input, output: &mut take }, ..job })?;
-        let (ending, writes, root) = (outcome.ending, outcome.writes, outcome.root);
-        Ok(Ran { ending, started_at, duration: clock.elapsed(), output: capture.finish(), writes, root })
+        let Outcome { ending, writes, network, root, .. } = outcome;
+        Ok(Ran { ending, started_at, duration: clock.elapsed(), output: capture.finish(), writes, network, root })
     }
 }
 
