@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::About;
 use crate::git::RepoPath;
 use crate::policy::Level;
-use crate::text;
+use crate::{secrets, text};
 
 const MAX_EXCERPT_BYTES: usize = 800;
 
@@ -36,7 +36,7 @@ pub struct Excerpt {
 
 impl Excerpt {
     pub fn new(path: &RepoPath, line: u32, text: &str) -> Self {
-        let text = text::clip(text.trim_end(), MAX_EXCERPT_BYTES).replace("\r\n", "\n");
+        let text = text::clip(&secrets::redact(text.trim_end()), MAX_EXCERPT_BYTES).replace("\r\n", "\n");
         Self { path: path.clone(), line, text }
     }
 }
@@ -49,7 +49,7 @@ impl Finding {
             level: rule.level,
             path: None,
             line: None,
-            message: message.into(),
+            message: secrets::redact(&message.into()).into_owned(),
             before: None,
             after: None,
             next_step: rule.fix.to_owned(),

@@ -15,8 +15,14 @@ pub struct FileChange {
 }
 
 impl FileChange {
+    /// The edit that makes this change to a tree or an index.
+    pub fn edit(&self) -> (RepoPath, Option<Entry>) {
+        (self.path.clone(), self.new)
+    }
+
     pub fn verb(&self) -> &'static str {
         match (self.old, self.new) {
+            (None, None) => "written",
             (None, _) => "added",
             (_, None) => "deleted",
             _ => "changed",

@@ -81,6 +81,12 @@ impl Git {
         self
     }
 
+    /// Works on the files in `dir` instead of the checkout's.
+    pub fn in_work_tree(mut self, dir: &Path) -> Self {
+        self.command.current_dir(dir);
+        self.env("GIT_WORK_TREE", dir)
+    }
+
     pub fn input(mut self, bytes: impl Into<Vec<u8>>) -> Self {
         self.input = bytes.into();
         self

@@ -14,7 +14,7 @@ pub(super) struct ScratchIndex<'repo> {
 }
 
 impl<'repo> ScratchIndex<'repo> {
-    fn empty(repo: &'repo Repo) -> Result<Self> {
+    pub fn empty(repo: &'repo Repo) -> Result<Self> {
         Ok(Self { repo, dir: TempDir::with_prefix("guard-index-").context("cannot make a temporary directory")? })
     }
 

@@ -114,8 +114,12 @@ impl Repo {
         }
     }
 
+    pub fn is_shallow(&self) -> bool {
+        self.common_dir.join("shallow").exists()
+    }
+
     fn fetch_advice(&self) -> &'static str {
-        if self.common_dir.join("shallow").exists() {
+        if self.is_shallow() {
             "this clone is shallow, so run `git fetch --unshallow` (in CI: fetch-depth 0)"
         } else {
             "check the name, or fetch it"

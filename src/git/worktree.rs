@@ -55,6 +55,13 @@ impl Repo {
         index.write_tree()
     }
 
+    /// A tree of just these entries.
+    pub fn new_tree(&self, entries: &[(RepoPath, Option<Entry>)]) -> Result<Oid> {
+        let index = ScratchIndex::empty(self)?;
+        index.edit(entries)?;
+        index.write_tree()
+    }
+
     /// Writes into `dir` the files that `to` adds or changes against `from`, and returns the paths that it removes.
     pub fn export(&self, from: Oid, to: Oid, dir: &Path) -> Result<Vec<RepoPath>> {
         std::fs::create_dir_all(dir).with_context(|| format!("cannot make {}", dir.display()))?;
@@ -62,7 +69,7 @@ impl Repo {
         let (written, removed): (Vec<_>, Vec<_>) = changes.into_iter().partition(|file| file.new.is_some());
         if !written.is_empty() {
             let index = ScratchIndex::of_tree(self, to)?;
-            let checkout = index.git().env("GIT_WORK_TREE", dir).args(["checkout-index", "--force", "-z", "--stdin"]);
+            let checkout = index.git().in_work_tree(dir).args(["checkout-index", "--force", "-z", "--stdin"]);
             checkout.input_paths(written.iter().map(|file| &file.path)).run()?;
         }
         Ok(removed.into_iter().map(|file| file.path).collect())

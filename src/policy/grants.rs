@@ -119,6 +119,11 @@ impl Policy {
         Ok(self.granted(&OUTSIDE)?.iter().map(|path| expand_home(path)).collect())
     }
 
+    /// So that a flag which asks for too much fails before anything runs.
+    pub fn refuse_excess_grants(&self) -> Result<()> {
+        self.hosts().and(self.setup_hosts()).and(self.environment()).and(self.outside_paths()).map(drop)
+    }
+
     /// The layer that rules out `host`, such as an agent's own endpoint, if one does.
     pub fn refuses_host(&self, host: &HostPort) -> Option<&Layer> {
         self.ceiling_below(&HOSTS, host)

@@ -154,6 +154,11 @@ impl Layer {
         }
     }
 
+    /// The digest of the text with plain line ends and one at its end, since a CI variable keeps neither as it was.
+    pub(super) fn pin(&self) -> Sha256 {
+        Sha256::of(format!("{}\n", self.text.replace("\r\n", "\n").trim_end()))
+    }
+
     pub fn digest(&self) -> LayerDigest {
         LayerDigest { layer: self.kind, file: self.public_name(), sha256: Sha256::of(&self.text) }
     }

@@ -7,6 +7,7 @@ use anyhow::{Context, Result, ensure};
 use toml::Spanned;
 
 use super::{Contract, Document, Forbidden, Glob, HostPort, Layer, LayerKind, Limits, Policy};
+use crate::digest::Sha256;
 use crate::git::{Files, Mode, RepoPath};
 use crate::instructions::blocks;
 use crate::text;
@@ -50,7 +51,20 @@ impl Policy {
         for file in present.then(|| standing.to_owned()).iter().chain(&from_environment).chain(named) {
             policy.add_file(LayerKind::Organization, file).context("cannot load the organization policy")?;
         }
+        if let Some(pin) = std::env::var("GUARD_POLICY_SHA256").ok().filter(|pin| !pin.is_empty()) {
+            let is_pinned =
+                policy.layers().iter().any(|layer| layer.pin().to_string().eq_ignore_ascii_case(pin.trim()));
+            ensure!(
+                is_pinned,
+                "no organization policy has the digest in GUARD_POLICY_SHA256; supply that policy, or update the pin"
+            );
+        }
         Ok(policy)
+    }
+
+    /// The digest that `GUARD_POLICY_SHA256` would name the last organization policy by.
+    pub fn pin(&self) -> Option<Sha256> {
+        self.layers().iter().rfind(|layer| layer.kind == LayerKind::Organization).map(Layer::pin)
     }
 
     /// Adds `.guard/policy.toml` and the `guard` blocks as they stand in `files`.

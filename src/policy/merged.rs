@@ -7,8 +7,8 @@ use anyhow::{Result, bail};
 use super::document::Tasks;
 use super::limits::least;
 use super::{
-    Contract, Document, Generated, Glob, Layer, LayerKind, Level, Limits, Period, Price, Require, ReviewBy, Risk,
-    SandboxMode,
+    Contract, Document, Generated, Glob, Layer, LayerDigest, LayerKind, Level, Limits, Period, Price, Require,
+    ReviewBy, Risk, SandboxMode,
 };
 use crate::git::RepoPath;
 
@@ -27,6 +27,11 @@ impl Policy {
 
     pub fn layers(&self) -> &[Layer] {
         &self.layers
+    }
+
+    /// The layers that came from files, as evidence records them.
+    pub fn digests(&self) -> Vec<LayerDigest> {
+        self.layers.iter().filter(|layer| layer.kind != LayerKind::Flags).map(Layer::digest).collect()
     }
 
     pub fn contract(&self) -> &Contract {
@@ -136,7 +141,10 @@ impl Policy {
     }
 
     pub fn may_approve(&self, principal: &str) -> bool {
-        self.on_every_list(principal, |document| &document.review.approvers)
+        // A bot that may sign only some paths is no reviewer unless a list makes it one.
+        let is_bot = self.documents().any(|document| document.evidence.only.contains_key(principal));
+        let is_listed = self.documents().any(|document| document.review.approvers.is_some());
+        (is_listed || !is_bot) && self.on_every_list(principal, |document| &document.review.approvers)
     }
 
     /// The principals behind a CODEOWNERS handle, from the strongest layer that names it.

@@ -8,6 +8,7 @@ mod layer;
 mod limits;
 mod load;
 mod merged;
+mod owners;
 mod paths;
 pub mod protected;
 
@@ -19,4 +20,5 @@ pub use layer::{Cause, Layer, LayerDigest, LayerKind};
 pub use limits::{Limits, Period, Size};
 pub use load::{Flags, POLICY_FILE, Scope, config_dir};
 pub use merged::Policy;
+pub use owners::CodeOwners;
 pub use paths::Decision;

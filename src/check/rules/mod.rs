@@ -38,6 +38,11 @@ pub struct Example {
     pub after: &'static [(&'static str, &'static str)],
 }
 
+impl Example {
+    /// For a rule that is not about a diff.
+    pub const NONE: Self = Self { before: &[], after: &[] };
+}
+
 pub fn all() -> impl Iterator<Item = &'static Rule> {
     [paths::RULES, tests::RULES, around::RULES, source::RULES].into_iter().flatten().copied()
 }

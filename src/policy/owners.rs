@@ -1,0 +1,87 @@
+//! CODEOWNERS: who answers for a path.
+
+use anyhow::{Context, Result};
+
+use super::{Glob, Policy};
+use crate::git::{Files, RepoPath};
+use crate::text;
+
+/// GitHub's order of search, then GitLab's own place.
+const PLACES: [&str; 4] = [".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS", ".gitlab/CODEOWNERS"];
+/// GitHub's own limit.
+const MAX_BYTES: u64 = 3 << 20;
+
+#[derive(Debug, Default)]
+pub struct CodeOwners {
+    entries: Vec<Entry>,
+}
+
+#[derive(Debug)]
+struct Entry {
+    glob: Glob,
+    /// `docs/*` stops at that folder's own files, unlike in gitignore.
+    below: Option<Glob>,
+    owners: Vec<String>,
+}
+
+impl CodeOwners {
+    pub fn load(files: &dyn Files) -> Result<Self> {
+        for place in PLACES {
+            if let Some(bytes) = files.read_within(&place.into(), MAX_BYTES)? {
+                return Self::parse(place, text::decode(&bytes).with_context(|| format!("cannot read {place}"))?);
+            }
+        }
+        Ok(Self::default())
+    }
+
+    fn parse(file: &str, text: &str) -> Result<Self> {
+        let (mut entries, mut section_owners) = (Vec::new(), Vec::new());
+        for (line, number) in text.lines().map(str::trim).zip(1..) {
+            let line = line.replace("\\ ", "?").replace("\\#", "?");
+            let mut words = line.split_whitespace().take_while(|word| !word.starts_with('#'));
+            let Some(pattern) = words.next() else { continue };
+            let owners: Vec<String> = words.filter(|word| word.contains('@')).map(str::to_owned).collect();
+            // A GitLab section's heading names the owners of entries that have none.
+            if pattern.trim_start_matches('^').starts_with('[') {
+                section_owners = owners;
+                continue;
+            }
+            let glob = |pattern: &str| pattern.parse::<Glob>().with_context(|| format!("{file}:{number}"));
+            let below = pattern.ends_with("/*").then(|| glob(&format!("{pattern}/*"))).transpose()?;
+            let owners = if owners.is_empty() { section_owners.clone() } else { owners };
+            entries.push(Entry { glob: glob(pattern)?, below, owners });
+        }
+        Ok(Self { entries })
+    }
+
+    /// The handles and addresses on the last line that matches `path`.
+    pub fn of(&self, path: &RepoPath) -> &[String] {
+        let covers =
+            |entry: &&Entry| entry.glob.matches(path) && !entry.below.as_ref().is_some_and(|glob| glob.matches(path));
+        self.entries.iter().rfind(covers).map_or(&[], |entry| &entry.owners)
+    }
+}
+
+impl Policy {
+    /// Whether a principal of the signer list stands behind a CODEOWNERS handle or address.
+    pub fn is_owner(&self, principal: &str, owner: &str) -> bool {
+        let same = |name: &str| name.trim_start_matches('@').eq_ignore_ascii_case(principal.trim_start_matches('@'));
+        self.owner_principals(owner).map_or_else(|| same(owner), |members| members.iter().any(|member| same(member)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_last_matching_line_decides() {
+        let text = "* @all\r\n/docs/* @docs # top level only\r\nAGENTS.md a@example.com @b\r\n/free/\r\n[Policy] @sec\n.guard/";
+        let owners = CodeOwners::parse("CODEOWNERS", text).unwrap();
+        assert_eq!(owners.of(&"docs/a.md".into()), ["@docs"]);
+        assert_eq!(owners.of(&"docs/deep/a.md".into()), ["@all"]);
+        assert_eq!(owners.of(&"pkg/AGENTS.md".into()), ["a@example.com", "@b"]);
+        assert_eq!(owners.of(&".guard/policy.toml".into()), ["@sec"]);
+        assert!(owners.of(&"free/a".into()).is_empty());
+    }
+}
