@@ -1,0 +1,75 @@
+//! The list of files read. It is a sidecar whose digest is signed, because ssh-agent signs only small messages.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Context, Result, ensure};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::store;
+use crate::digest::Sha256;
+use crate::git::{Files, RepoPath};
+use crate::sandbox::{FileRead, Gap};
+
+pub const MAX_BYTES: u64 = 256 << 20;
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Summary {
+    /// Of the sidecar file.
+    pub sha256: Sha256,
+    pub count: usize,
+    /// Why the list may miss a file in the watched folders. Empty if it misses none.
+    pub gaps: BTreeSet<Gap>,
+    /// Ignored folders, which are not watched. Nor is `.git`, so what `git show` prints is not listed.
+    pub unwatched: BTreeSet<RepoPath>,
+}
+
+impl Summary {
+    /// The honest word on completeness.
+    pub fn completeness(&self) -> String {
+        if self.gaps.is_empty() {
+            return "complete, except for ignored folders and what was read through .git".to_owned();
+        }
+        format!("incomplete: {}", self.gaps.iter().map(Gap::to_string).collect::<Vec<_>>().join("; "))
+    }
+}
+
+/// What all attempts opened. A path repeats if it was opened with different contents.
+#[derive(Default)]
+pub struct Collected {
+    files: BTreeSet<(RepoPath, Option<Sha256>)>,
+    gaps: BTreeSet<Gap>,
+    unwatched: BTreeSet<RepoPath>,
+}
+
+impl Collected {
+    /// `start` is the tree that the agent was given.
+    pub fn add(&mut self, reads: &crate::sandbox::Reads, start: &dyn Files) -> Result<()> {
+        for FileRead { path, sha256 } in &reads.files {
+            // An ignored file can be a short secret, which its hash would give away.
+            self.files.insert((path.clone(), start.mode(path)?.and(*sha256)));
+        }
+        self.gaps.extend(&reads.gaps);
+        self.unwatched.extend(reads.unwatched.iter().cloned());
+        Ok(())
+    }
+
+    /// The summary to sign, and the sidecar: one JSON object a line.
+    pub fn finish(self) -> Result<(Summary, Vec<u8>)> {
+        let (count, mut bytes) = (self.files.len(), Vec::new());
+        for (path, sha256) in self.files {
+            serde_json::to_writer(&mut bytes, &FileRead { path, sha256 })?;
+            bytes.push(b'\n');
+        }
+        Ok((Summary { sha256: Sha256::of(&bytes), count, gaps: self.gaps, unwatched: self.unwatched }, bytes))
+    }
+}
+
+/// The sidecar of run `id` in `files`, if it is the one that `summary` signs.
+pub fn load(files: &dyn Files, id: &str, summary: &Summary) -> Result<Vec<FileRead>> {
+    let path = store::reads_path(id);
+    let bytes = files.read_within(&path, MAX_BYTES)?.with_context(|| format!("{path} is missing"))?;
+    ensure!(Sha256::of(&bytes) == summary.sha256, "{path} is not the list that was signed");
+    let reads = serde_json::Deserializer::from_slice(&bytes).into_iter().collect::<Result<_, _>>();
+    reads.with_context(|| format!("{path} is malformed"))
+}

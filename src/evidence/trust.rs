@@ -1,0 +1,169 @@
+//! Whose signatures count: an OpenSSH `allowed_signers` list, less the revoked keys.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use jiff::Timestamp;
+use jiff::civil::DateTime;
+
+use super::{Bundle, PublicKey};
+use crate::git::Files;
+use crate::policy::Glob;
+use crate::text;
+
+pub const SIGNERS_FILE: &str = ".guard/allowed_signers";
+pub const REVOKED_FILE: &str = ".guard/revoked_keys";
+const NAMESPACE: &str = "guard";
+
+#[derive(Clone, Debug, Default)]
+pub struct Trust {
+    pub enrolled: Vec<Enrolled>,
+    pub revoked: Vec<PublicKey>,
+}
+
+/// One line of the signer list.
+#[derive(Clone, Debug)]
+pub struct Enrolled {
+    pub principals: Vec<String>,
+    pub key: PublicKey,
+    pub valid_after: Option<Timestamp>,
+    pub valid_before: Option<Timestamp>,
+    /// False if `namespaces` leaves guard out.
+    pub for_guard: bool,
+}
+
+/// Why a signature does not count. Keys are named by fingerprint.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Untrusted {
+    #[error("its signature does not match its content")]
+    BadSignature,
+    #[error("the key {0} is not trusted: it is not in the signer list")]
+    Unknown(String),
+    #[error("the key {0} is revoked")]
+    Revoked(String),
+    #[error("the key {0} expired at {1}")]
+    Expired(String, Timestamp),
+    #[error("the key {0} is not valid before {1}")]
+    NotYetValid(String, Timestamp),
+    #[error("the key {0} is listed only for other namespaces than \"{NAMESPACE}\"")]
+    OtherNamespace(String),
+}
+
+impl Trust {
+    /// The lists as they stand in `files`. `signers` replaces the repository's list; its revocations still hold.
+    pub fn load(files: &dyn Files, signers: Option<&Path>) -> Result<Self> {
+        let read = |name: &str| files.read_within(&name.into(), text::MAX_CONFIG_BYTES).map(Option::unwrap_or_default);
+        let enrolled = match signers {
+            Some(file) => lines(&file.to_string_lossy(), &text::read_config(file)?, Enrolled::parse)?,
+            None => lines(SIGNERS_FILE, &read(SIGNERS_FILE)?, Enrolled::parse)?,
+        };
+        // A line moved here from the signer list revokes its key too.
+        let revoked = lines(REVOKED_FILE, &read(REVOKED_FILE)?, |line| split_at_key(line).map(|(_, key)| key))?;
+        Ok(Self { enrolled, revoked })
+    }
+
+    /// Who holds `key`. Validity goes by this machine's clock, since a key's holder can backdate what they sign.
+    pub fn principals(&self, key: &PublicKey) -> Result<Vec<String>, Untrusted> {
+        if self.revoked.contains(key) {
+            return Err(Untrusted::Revoked(key.fingerprint()));
+        }
+        let (mut principals, mut refusal) = (Vec::new(), None);
+        for line in self.enrolled.iter().filter(|line| line.key == *key) {
+            match line.refusal() {
+                None => principals.extend(line.principals.iter().cloned()),
+                refused => refusal = refused,
+            }
+        }
+        if principals.is_empty() {
+            return Err(refusal.unwrap_or_else(|| Untrusted::Unknown(key.fingerprint())));
+        }
+        Ok(principals)
+    }
+
+    /// The key that signed `bundle`, and who holds it.
+    pub fn signer(&self, bundle: &Bundle) -> Result<(PublicKey, Vec<String>), Untrusted> {
+        // The bundle's own word only says which key to try first.
+        let mut keys = std::iter::once(bundle.header().initiator).chain(self.enrolled.iter().map(|line| line.key));
+        let key = keys.find(|key| bundle.is_signed_by(key)).ok_or(Untrusted::BadSignature)?;
+        Ok((key, self.principals(&key)?))
+    }
+}
+
+impl Enrolled {
+    /// A line for the signer list.
+    pub fn line(principal: &str, key: PublicKey, valid_before: Option<jiff::civil::Date>) -> Result<String> {
+        let is_plain = !principal.contains(|c: char| c.is_whitespace() || text::is_hidden(c) || "\",#".contains(c));
+        ensure!(is_plain && !principal.is_empty(), "{principal:?} cannot name a signer; use an e-mail address");
+        let expiry = valid_before.map(|day| format!(",valid-before=\"{}Z\"", day.strftime("%Y%m%d")));
+        Ok(format!("{principal} namespaces=\"{NAMESPACE}\"{} {key}\n", expiry.unwrap_or_default()))
+    }
+
+    /// `None` for a key of a type that guard never signs with.
+    fn parse(line: &str) -> Result<Option<Self>> {
+        let (words, Some(key)) = split_at_key(line)? else { return Ok(None) };
+        let [principals, options @ ..] = words.as_slice() else {
+            bail!("the line has no principal; put a name, such as an e-mail address, before the key");
+        };
+        let principals = principals.trim_matches('"').split(',').map(str::to_owned).collect();
+        let mut enrolled = Self { principals, key, valid_after: None, valid_before: None, for_guard: true };
+        for option in options.iter().flat_map(|options| split_unquoted(options, |c| c == ',')) {
+            let (name, value) = option.split_once('=').unwrap_or((option, ""));
+            let value = value.trim_matches('"');
+            match name.to_lowercase().as_str() {
+                "namespaces" => {
+                    let patterns = value.split(',').map(str::parse).collect::<Result<Vec<Glob>>>()?;
+                    let matching = || patterns.iter().filter(|pattern| pattern.matches(&NAMESPACE.into()));
+                    enrolled.for_guard = matching().next().is_some() && !matching().any(Glob::is_negated);
+                }
+                "valid-after" => enrolled.valid_after = Some(parse_time(value)?),
+                "valid-before" => enrolled.valid_before = Some(parse_time(value)?),
+                _ => bail!("guard does not support the option `{name}`; use namespaces, valid-after or valid-before"),
+            }
+        }
+        Ok(Some(enrolled))
+    }
+
+    pub fn refusal(&self) -> Option<Untrusted> {
+        let now = Timestamp::now();
+        match (self.valid_after, self.valid_before) {
+            _ if !self.for_guard => Some(Untrusted::OtherNamespace(self.key.fingerprint())),
+            (Some(start), _) if now < start => Some(Untrusted::NotYetValid(self.key.fingerprint(), start)),
+            (_, Some(end)) if now > end => Some(Untrusted::Expired(self.key.fingerprint(), end)),
+            _ => None,
+        }
+    }
+}
+
+fn lines<T>(file: &str, bytes: &[u8], parse: impl Fn(&str) -> Result<Option<T>>) -> Result<Vec<T>> {
+    let text = text::decode(bytes).with_context(|| format!("cannot read {file}"))?;
+    let stated = text.lines().map(str::trim).zip(1..).filter(|(line, _)| !line.is_empty() && !line.starts_with('#'));
+    stated.filter_map(|(line, number)| parse(line).with_context(|| format!("{file}:{number}")).transpose()).collect()
+}
+
+/// The words before a line's key, and the key if it is ed25519.
+fn split_at_key(line: &str) -> Result<(Vec<&str>, Option<PublicKey>)> {
+    let mut words = split_unquoted(line, char::is_whitespace);
+    let is_key_type = |word: &str| ["ssh-", "ecdsa-", "sk-"].iter().any(|prefix| word.starts_with(prefix));
+    let at = words.windows(2).position(|pair| is_key_type(pair[0]) && pair[1].starts_with("AAAA"));
+    let key = words.split_off(at.context("the line holds no key; write it as `ssh-ed25519 AAAA...`")?);
+    Ok((words, (key[0] == "ssh-ed25519").then(|| key[..2].join(" ").parse()).transpose()?))
+}
+
+fn split_unquoted(text: &str, separates: impl Fn(char) -> bool) -> Vec<&str> {
+    let mut quoted = false;
+    let parts = text.split(|c| {
+        quoted ^= c == '"';
+        !quoted && separates(c)
+    });
+    parts.filter(|part| !part.is_empty()).collect()
+}
+
+/// `YYYYMMDD[HHMM[SS]]`, in local time unless it ends in `Z`, as in OpenSSH.
+fn parse_time(written: &str) -> Result<Timestamp> {
+    let digits = written.trim_end_matches(['Z', 'z']);
+    let zone = if digits == written { jiff::tz::TimeZone::system() } else { jiff::tz::TimeZone::UTC };
+    let time = DateTime::strptime("%Y%m%d%H%M%S", format!("{digits:0<14}")).and_then(|time| zone.to_timestamp(time));
+    time.ok()
+        .filter(|_| [8, 12, 14].contains(&digits.len()))
+        .ok_or_else(|| anyhow!("`{written}` is not a time; write YYYYMMDDZ"))
+}
