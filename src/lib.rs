@@ -22,8 +22,14 @@ pub mod agent;
 
 pub mod goal;
 
-pub mod audit;
+pub mod evidence;
+
 pub mod lint;
+pub mod run;
+
+pub mod audit;
+pub mod setup;
+pub mod verify;
 
 pub mod report;
 

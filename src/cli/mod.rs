@@ -2,10 +2,20 @@
 
 mod audit;
 mod check;
+mod demo;
 mod doctor;
+mod eval;
 mod explain;
+mod init;
+mod key;
 mod lint;
 mod options;
+mod run;
+mod show;
+mod stats;
+mod task;
+mod verify;
+mod vouch;
 
 use std::process::ExitCode;
 
@@ -15,6 +25,7 @@ use clap::{Parser, Subcommand};
 use crate::report::output;
 use crate::text::printable;
 use options::Global;
+pub use options::all_rules;
 
 /// Makes a coding agent's work safe to merge.
 #[derive(Parser)]
@@ -28,16 +39,38 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// See the whole story in a temporary repository; needs no model or key
+    Demo(demo::Args),
+    /// Write this repository's policy and signer list
+    Init(init::Args),
+    /// Run an agent, and let through only what passes policy and the goal
+    Run(Box<run::Args>),
     /// Check a diff for denied paths and weakened tests
     Check(check::Args),
+    /// The pre-merge check: signatures, coverage, and the checks done again
+    Verify(verify::Args),
+    /// Vouch for the parts of a branch that no run covers
+    Sign(vouch::SignArgs),
+    /// Approve someone else's change and its findings
+    Approve(vouch::ApproveArgs),
+    /// Show one run in full, with the files that it read
+    Show(show::Args),
     /// Trace which instruction versions steered which runs
     Audit(audit::Args),
     /// Check the policy and instruction files in the working tree
     Lint(lint::Args),
+    /// Queue tasks, and work through them in parallel
+    Task(task::Args),
+    /// Measure how tasks and runs have gone
+    Stats(stats::Args),
+    /// Run a fixed set of tasks against an agent
+    Eval(eval::Args),
     /// Say why a rule or a path is as it is
     Explain(explain::Args),
     /// Say what this machine can enforce, and how to get more
     Doctor(doctor::Args),
+    /// Enrol, list, export and revoke signing keys
+    Key(key::Args),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -54,6 +87,9 @@ impl Exit {
 }
 
 pub fn main() -> ExitCode {
+    if let Some(code) = crate::sandbox::helper_main() {
+        return code;
+    }
     let exit = dispatch(Cli::parse()).unwrap_or_else(|error| {
         let style = anstyle::AnsiColor::Red.on_default().bold();
         output::progress(&format!("{style}error{style:#}: {}", printable(&format!("{error:#}"))));
@@ -64,6 +100,17 @@ pub fn main() -> ExitCode {
 
 fn dispatch(Cli { command, global }: Cli) -> Result<Exit> {
     match command {
+        Command::Demo(args) => demo::run(args),
+        Command::Run(args) => run::run(*args, &global),
+        Command::Sign(args) => vouch::sign(args, &global),
+        Command::Approve(args) => vouch::approve(args, &global),
+        Command::Init(args) => init::run(args, &global),
+        Command::Verify(args) => verify::run(args, &global),
+        Command::Show(args) => show::run(args, &global),
+        Command::Task(args) => task::run(args, &global),
+        Command::Stats(args) => stats::run(args, &global),
+        Command::Eval(args) => eval::run(args, &global),
+        Command::Key(args) => key::run(args, &global),
         Command::Check(args) => check::run(args, &global),
         Command::Audit(args) => audit::run(args, &global),
         Command::Lint(args) => lint::run(args, &global),

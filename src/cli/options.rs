@@ -2,22 +2,30 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
-use crate::git::{Files, Repo};
-use crate::policy::{Policy, Scope};
+use crate::check::About;
+use crate::git::{Files, Oid, Repo};
+use crate::policy::{Flags, HostPort, Policy, SandboxMode, Scope};
+use crate::report::output;
+use crate::text::one_line;
+use crate::verify::{Proposal, Range, Replay, Report};
+use crate::{check, goal, lint, run, verify};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Global options")]
 pub struct Global {
     /// An organization policy, added to /etc/guard/policy.toml and GUARD_POLICY
     #[arg(long, global = true, value_name = "FILE")]
-    policy: Vec<PathBuf>,
+    pub policy: Vec<PathBuf>,
 }
 
 impl Global {
+    /// The repository around the current directory, with whatever a killed guard left undone finished first.
     pub fn repo(&self) -> Result<Repo> {
-        Repo::discover(&std::env::current_dir().context("cannot read the current directory")?)
+        let repo = Repo::discover(&std::env::current_dir().context("cannot read the current directory")?)?;
+        run::recover(&repo)?.iter().for_each(|sentence| output::warning(sentence));
+        Ok(repo)
     }
 
     pub fn organization(&self) -> Result<Policy> {
@@ -27,9 +35,22 @@ impl Global {
     /// The organization's policy and the repository's, as that stands in `files`.
     pub fn policy(&self, files: &dyn Files, scope: Scope<'_>) -> Result<Policy> {
         let policy = self.organization()?.with_repository(files, scope)?;
-        policy.refuse_unknown_rules(&crate::check::rules::all().map(|rule| rule.about.id).collect::<Vec<_>>())?;
-        Ok(policy)
+        refuse_unknown_rules(&policy).map(|()| policy)
     }
+}
+
+/// Every rule of every command.
+pub fn all_rules() -> impl Iterator<Item = &'static About> {
+    let others = [goal::RULES, run::RULES, verify::RULES]
+        .into_iter()
+        .flatten()
+        .copied()
+        .chain(lint::RULES.iter().map(|rule| &rule.about));
+    check::rules::all().map(|rule| &rule.about).chain(others)
+}
+
+fn refuse_unknown_rules(policy: &Policy) -> Result<()> {
+    policy.refuse_unknown_rules(&all_rules().map(|rule| rule.id).collect::<Vec<_>>())
 }
 
 /// The forms of a command whose result is not a list of findings.
@@ -38,4 +59,102 @@ pub enum Format {
     #[default]
     Human,
     Json,
+}
+
+#[derive(clap::Args)]
+pub struct Key {
+    /// An OpenSSH ed25519 key to sign with [default: GUARD_KEY, an enrolled key in ssh-agent, or guard's own]
+    #[arg(long = "key", id = "key", value_name = "FILE")]
+    pub file: Option<PathBuf>,
+}
+
+#[derive(Clone, clap::Args)]
+#[command(next_help_heading = "Grants, within what the organization allows")]
+pub struct Grants {
+    /// Let the agent and the critic reach this host
+    #[arg(long, value_name = "HOST[:PORT]")]
+    allow_host: Vec<HostPort>,
+    /// Let the setup commands reach this host
+    #[arg(long, value_name = "HOST[:PORT]")]
+    setup_host: Vec<HostPort>,
+    /// Pass this environment variable to the agent and the critic
+    #[arg(long, value_name = "NAME", value_parser = variable_name)]
+    env: Vec<String>,
+    /// Show this path from outside the repository, copy-on-write
+    #[arg(long, value_name = "PATH", value_parser = outside_path)]
+    share: Vec<String>,
+}
+
+fn variable_name(name: &str) -> Result<String> {
+    ensure!(
+        !name.is_empty() && !name.contains('='),
+        "give only the name, and set the value in guard's own environment"
+    );
+    Ok(name.to_owned())
+}
+
+fn outside_path(path: &str) -> Result<String> {
+    Ok(std::fs::canonicalize(path)?.to_string_lossy().into_owned())
+}
+
+impl Grants {
+    pub fn into_flags(self) -> Flags {
+        let Self { allow_host: hosts, setup_host: setup_hosts, env: environment, share: outside } = self;
+        Flags { hosts, setup_hosts, environment, outside, ..Flags::default() }
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Target {
+    /// The target, whose tip gives policy and trust [default: what the forge says, or the default branch]
+    #[arg(long, value_name = "REV")]
+    base: Option<String>,
+    /// Trust this signer list instead of the target's .guard/allowed_signers
+    #[arg(long, value_name = "FILE")]
+    signers: Option<PathBuf>,
+}
+
+impl Target {
+    pub fn range(&self, repo: &Repo, head: Option<&str>) -> Result<Range> {
+        Range::resolve(repo, self.base.as_deref(), head)
+    }
+
+    pub fn open<'a>(&self, repo: &'a Repo, global: &Global, head: Oid, range: Range) -> Result<Proposal<'a>> {
+        let proposal = Proposal::open(repo, range, head, global.organization()?, self.signers.as_deref())?;
+        refuse_unknown_rules(&proposal.policy).map(|()| proposal)
+    }
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Replay")]
+pub struct Replaying {
+    /// Run the goal on the change, in a sandbox with no network and no secrets
+    #[arg(long)]
+    replay: bool,
+    /// Lay these tests over the repository for the replay; implies --replay
+    #[arg(long, value_name = "DIR")]
+    hidden_tests: Option<PathBuf>,
+    /// Replay this command too
+    #[arg(long, value_name = "CMD", requires = "replay")]
+    goal: Vec<String>,
+    /// [default: the strongest that works here, never `none`]
+    #[arg(long, value_name = "MODE")]
+    sandbox: Option<SandboxMode>,
+    #[command(flatten)]
+    grants: Grants,
+}
+
+impl Replaying {
+    pub fn verify(&self, proposal: &Proposal<'_>, key: &Key) -> Result<Report> {
+        let key_files = key.file.clone().into_iter().chain(std::env::var_os("GUARD_KEY").map(PathBuf::from));
+        let replay = Replay {
+            hidden_tests: self.hidden_tests.clone(),
+            sandbox: self.sandbox,
+            flags: Flags { goal: self.goal.clone(), ..self.grants.clone().into_flags() },
+            secret_paths: key_files.filter_map(|file| file.canonicalize().ok()).collect(),
+            progress: &|stage, command| output::progress(&format!("  {stage}: {}", one_line(command))),
+            warn: &output::warning,
+        };
+        proposal.verify((self.replay || self.hidden_tests.is_some()).then_some(&replay))
+    }
 }

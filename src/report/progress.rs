@@ -1,0 +1,80 @@
+//! What a person sees while a run is under way. All of it goes to stderr.
+
+use std::io::BufRead;
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::{findings, output, run};
+use crate::run::{Event, Observer};
+use crate::text::{clip, one_line, printable};
+
+pub struct Progress {
+    quiet: bool,
+    spinner: Mutex<ProgressBar>,
+}
+
+impl Progress {
+    pub fn new(quiet: bool) -> Self {
+        Self { quiet, spinner: Mutex::new(ProgressBar::hidden()) }
+    }
+
+    fn spinner(&self) -> std::sync::MutexGuard<'_, ProgressBar> {
+        self.spinner.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Ends the step that was under way. On a terminal, the new one ticks until the next.
+    fn step(&self, line: &str, ticking: Option<&str>) {
+        let mut spinner = self.spinner();
+        spinner.finish_and_clear();
+        if !line.is_empty() {
+            output::progress(line);
+        }
+        if let (Some(label), Ok(style)) = (ticking, ProgressStyle::with_template("  {spinner} {msg} {elapsed}")) {
+            *spinner = ProgressBar::new_spinner().with_style(style).with_message(label.to_owned());
+            spinner.enable_steady_tick(Duration::from_millis(120));
+        }
+    }
+}
+
+impl Observer for Progress {
+    fn tell(&self, event: Event<'_>) {
+        let (bold, dim) = (anstyle::Style::new().bold(), anstyle::Style::new().dimmed());
+        match event {
+            Event::Warning(text) => self.spinner().suspend(|| output::warning(text)),
+            Event::Setup(command) => {
+                self.step(&format!("{bold}Setup{bold:#}: {}", one_line(command)), Some("setting up"))
+            }
+            Event::AgentStarted { number, of, interactive } => {
+                self.step(
+                    &format!("{bold}Attempt {number} of {of}{bold:#}"),
+                    (!interactive).then_some("the agent is working"),
+                );
+            }
+            Event::AgentSaid(_) if self.quiet => {}
+            Event::AgentSaid(line) => {
+                self.spinner().suspend(|| output::progress(&format!("  {dim}| {}{dim:#}", printable(line))))
+            }
+            Event::Checking => self.step("", Some("checking the change")),
+            Event::Goal(stage, command) => {
+                self.step(&format!("  {stage}: {}", one_line(&clip(command, 200))), Some("waiting"))
+            }
+            Event::Judged(attempt) => {
+                self.step(&format!("{}  {}", findings::human(&attempt.findings), run::attempt_line(attempt)), None);
+            }
+        }
+    }
+
+    fn go_back_in(&self) -> bool {
+        output::progress("Go back to the agent with this? [Y/n]");
+        let answer = std::io::stdin().lock().lines().next().and_then(Result::ok);
+        answer.is_some_and(|answer| matches!(answer.trim().to_lowercase().as_str(), "" | "y" | "yes"))
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        self.spinner().finish_and_clear();
+    }
+}

@@ -1,0 +1,120 @@
+//! Delivering a run's result: into the checkout, as a commit, or onto a branch.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail, ensure};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::apply::{apply, first_conflict, has_plain_way, move_file};
+use super::stage::Stage;
+use crate::git::{DiskFiles, FileChange, Oid, Repo, RepoPath};
+use crate::policy::Policy;
+
+#[derive(Clone, Debug, Default)]
+pub enum Delivery {
+    #[default]
+    Checkout,
+    Commit,
+    Branch(String),
+}
+
+/// Where the result went.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(tag = "to", rename_all = "kebab-case")]
+pub enum Landed {
+    /// There was no change to deliver.
+    Nowhere,
+    Checkout,
+    Commit {
+        commit: Oid,
+    },
+    /// `conflict` is the file that the user changed meanwhile, if that is why.
+    Branch {
+        name: String,
+        commit: Oid,
+        conflict: Option<RepoPath>,
+    },
+}
+
+/// What there is to deliver.
+pub struct Parcel<'a> {
+    /// The change and its evidence.
+    pub files: Vec<FileChange>,
+    pub parent: Oid,
+    pub message: String,
+    /// Ignored outputs that policy keeps, each with the folder that holds it.
+    pub outputs: &'a [(PathBuf, RepoPath)],
+}
+
+impl Delivery {
+    /// Asked before the agent starts, so that its work does not end in an error.
+    pub fn check(&self, repo: &Repo, policy: &Policy) -> Result<()> {
+        let branch = match self {
+            Self::Checkout => None,
+            Self::Commit => {
+                let is_merging = repo.find_commit("MERGE_HEAD")?.is_some();
+                ensure!(!is_merging, "a merge is under way, so --commit cannot commit; finish the merge first");
+                repo.branch()?
+            }
+            Self::Branch(name) => {
+                ensure!(repo.is_branch_name(name)?, "`{name}` is not a valid branch name; choose another");
+                let exists = repo.find_commit(&format!("refs/heads/{name}"))?.is_some();
+                ensure!(
+                    !exists,
+                    "the branch `{name}` exists already; choose another name, or switch to it and use --commit"
+                );
+                Some(name.clone())
+            }
+        };
+        if let Some(branch) = branch.filter(|branch| policy.protects_branch(branch)) {
+            bail!(
+                "policy protects the branch `{branch}`, so guard does not commit to it; pass --branch with another name"
+            );
+        }
+        Ok(())
+    }
+
+    pub fn deliver(&self, stage: &Stage<'_>, parcel: &Parcel<'_>) -> Result<Landed> {
+        let repo = stage.repo;
+        let edits: Vec<_> = parcel.files.iter().map(FileChange::edit).collect();
+        let to_branch = |name: String, conflict| {
+            let commit = repo.commit_edits(parcel.parent, &edits, &parcel.message)?;
+            repo.update_ref(&format!("refs/heads/{name}"), None, commit)?;
+            Ok(Landed::Branch { name, commit, conflict })
+        };
+        match self {
+            Self::Branch(_) if edits.is_empty() => return Ok(Landed::Nowhere),
+            Self::Branch(name) => return to_branch(name.clone(), None),
+            _ if edits.is_empty() => return keep_outputs(repo, parcel.outputs).map(|()| Landed::Nowhere),
+            _ => {}
+        }
+        // Two runs that end together take turns, so that the second sees the first one's files as a conflict.
+        let turn = std::fs::File::open(repo.git_dir())?;
+        turn.lock()?;
+        let now = repo.tree(repo.snapshot()?)?;
+        if let Some(conflict) = first_conflict(repo, &now, &parcel.files)? {
+            return to_branch(format!("guard/{}", stage.workspace.id()), Some(conflict));
+        }
+        apply(repo, &stage.workspace, now.id(), repo.edit_tree(now.id(), &edits)?)?;
+        keep_outputs(repo, parcel.outputs)?;
+        if !matches!(self, Self::Commit) {
+            return Ok(Landed::Checkout);
+        }
+        // The user may have switched branches meanwhile.
+        let commit = self.check(repo, stage.policy).and_then(|()| repo.commit_on_head(&edits, &parcel.message));
+        Ok(Landed::Commit { commit: commit.context("the change is in the checkout, but is not committed")? })
+    }
+}
+
+fn keep_outputs(repo: &Repo, outputs: &[(PathBuf, RepoPath)]) -> Result<()> {
+    let disk = DiskFiles(repo.checkout()?.to_owned());
+    for (dir, path) in outputs {
+        let source = dir.join(path.as_path());
+        if !source.is_symlink() && has_plain_way(&disk, path, &HashSet::new())? {
+            move_file(&source, &disk.0.join(path.as_path())).with_context(|| format!("cannot keep {path}"))?;
+        }
+    }
+    Ok(())
+}

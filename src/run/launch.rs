@@ -1,0 +1,194 @@
+//! Starting the agent in the sandbox, and listening to it.
+
+use std::sync::Mutex;
+
+use anyhow::Result;
+
+use super::plan::Plan;
+use super::transcript::Transcript;
+use super::{Event, Observer, Stage, prompt};
+use crate::agent::{Agent, AgentReport, AgentRun, UserEnv};
+use crate::digest::Sha256;
+use crate::evidence::Scrubber;
+use crate::git::RepoPath;
+use crate::instructions::{Launch, Record};
+use crate::policy::protected::Protected;
+use crate::policy::{Decision, Policy, config_dir};
+use crate::sandbox::{Checkout, Job, Layer, Outcome, Stdio, Stream};
+
+const MAX_EARLY_WARNINGS: usize = 10;
+const LAST_WORDS_BYTES: usize = 2000;
+
+pub struct Launcher<'a> {
+    plan: &'a Plan<'a>,
+    stage: &'a Stage<'a>,
+    observer: &'a dyn Observer,
+    agent: AgentRun,
+    /// Whether a profile says how to talk to it.
+    is_known: bool,
+    pub instructions: Record,
+    pub scrubber: Scrubber,
+}
+
+/// One process of the agent, ended.
+pub struct Worked {
+    pub outcome: Outcome,
+    pub report: AgentReport,
+    pub output_sha256: Option<Sha256>,
+    /// The end of what it said, without secrets.
+    pub last_words: String,
+    pub stop_reason: Option<String>,
+}
+
+impl<'a> Launcher<'a> {
+    pub fn new(plan: &'a Plan<'a>, stage: &'a Stage<'a>, observer: &'a dyn Observer) -> Result<Self> {
+        let repo = stage.repo;
+        let argv = plan.command();
+        let agent = Agent::recognise(&argv, UserEnv::current(), config_dir().as_deref())?;
+        let (snapshot, head, home) = (repo.tree(plan.start)?, repo.tree(plan.base)?, std::env::home_dir());
+        let name = agent.name().unwrap_or_default();
+        let launch = Launch {
+            snapshot: &snapshot,
+            head: &head,
+            cwd: repo.prefix(),
+            agent: name,
+            arguments: &argv,
+            home: home.as_deref(),
+        };
+        let instructions = Record::take(repo, &launch)?;
+        let is_known = agent.name().is_some();
+        let agent = AgentRun::new(agent, &plan.policy, instructions.texts())?;
+        agent.warnings().iter().for_each(|warning| observer.tell(Event::Warning(warning)));
+        let scrubber = Scrubber::new(repo, &plan.policy.environment()?);
+        Ok(Self { plan, stage, observer, agent, is_known, instructions, scrubber })
+    }
+
+    /// Whether the budget for the whole run has run out.
+    pub fn is_exhausted(&self) -> bool {
+        self.agent.exhausted().is_some()
+    }
+
+    pub fn launch(&mut self, number: u32, layers: Vec<Layer>, feedback: Option<&str>) -> Result<Worked> {
+        let (plan, policy, observer) = (self.plan, &self.plan.policy, self.observer);
+        let standing = prompt::standing(plan.task.as_deref(), policy, self.stage.sandbox.advice());
+        let text = [standing.trim_start()].into_iter().chain(feedback).collect::<Vec<_>>().join("\n\n");
+        let text = crate::text::printable(&text.replace("\r\n", "\n")).into_owned();
+        let unreadable = |path: &RepoPath| policy.unreadable(path).is_some();
+        let mut job = Job { layers, ..self.job(number, &text)? };
+        job.unreadable = policy.hides_anything().then_some(&unreadable);
+        let attempt = self.agent.prepare(&mut job);
+
+        let strays = Mutex::new(Strays::default());
+        let on_write = |path: &RepoPath| {
+            if let Some(warning) = strays.lock().ok().and_then(|mut strays| strays.warn(policy, path)) {
+                attempt.notify(&format!("guard: {warning}. Undo that, or the whole attempt will be rejected."));
+                if !plan.interactive {
+                    observer.tell(Event::Warning(&warning));
+                }
+            }
+        };
+        job.on_write = Some(&on_write);
+
+        // A known agent's JSON is for guard to read; a person gets its last message instead.
+        let (scrubber, agent, is_known) = (&self.scrubber, &self.agent, self.is_known);
+        let redact = |text: &str| scrubber.redact(&agent.redact(text));
+        let is_shown = |line: &str| !(is_known && line.starts_with('{'));
+        let show = |line: &str| {
+            if is_shown(line) {
+                observer.tell(Event::AgentSaid(&redact(line)));
+            }
+        };
+        let mut transcript = Transcript::default();
+        let mut output = |stream: Stream, bytes: &[u8]| {
+            if stream == Stream::Stdout {
+                attempt.stdout(bytes);
+            }
+            transcript.push(stream, bytes, show);
+        };
+        if plan.interactive {
+            attempt.notify(&text);
+            job.stdio = Stdio::Terminal;
+        } else {
+            // Known agents add what comes on standard input to the prompt in their arguments.
+            let is_piped = is_known && !prompt::has_placeholder(&plan.request.argv);
+            job.stdio =
+                Stdio::Piped { input: if is_piped { text.into_bytes() } else { Vec::new() }, output: &mut output };
+        }
+        let outcome = self.stage.sandbox.run(job)?;
+
+        let report = attempt.finish(&outcome);
+        let (output_sha256, tail) = transcript.finish(show);
+        let said = report.error.as_ref().or(report.final_message.as_ref());
+        said.iter()
+            .flat_map(|said| said.lines())
+            .filter(|_| tail.trim_start().starts_with('{') || tail.contains("\n{"))
+            .for_each(show);
+        report
+            .warnings
+            .iter()
+            .cloned()
+            .chain(report.stopped.iter().map(ToString::to_string))
+            .for_each(|text| observer.tell(Event::Warning(&text)));
+        let words = redact(said.unwrap_or(&tail));
+        let last_words = words[words.ceil_char_boundary(words.len().saturating_sub(LAST_WORDS_BYTES))..].to_owned();
+
+        if let Some(reads) = &outcome.reads {
+            self.instructions.note_opened(|path| reads.files.binary_search_by(|read| read.path.cmp(path)).is_ok());
+        }
+        for (index, seen) in self.agent.sent() {
+            self.instructions.note_sent(index, seen);
+        }
+        let output_sha256 = (!plan.interactive).then_some(output_sha256);
+        Ok(Worked { outcome, report, output_sha256, stop_reason: prompt::stop_reason(&words), last_words })
+    }
+
+    fn job<'job>(&self, number: u32, prompt: &str) -> Result<Job<'job>> {
+        let (stage, policy) = (self.stage, &self.plan.policy);
+        let scratch = stage.workspace.attempt_dir(number);
+        std::fs::create_dir_all(&scratch)?;
+        let mut job =
+            Job::new(prompt::substitute(&self.plan.request.argv, prompt), Checkout::of(stage.repo)?, &scratch);
+        job.cwd = stage.repo.prefix().clone();
+        job.env = vec![("GUARD_PROMPT".into(), prompt.into()), ("GUARD_ATTEMPT".into(), number.to_string().into())];
+        job.pass_env = policy.environment()?;
+        job.copy_on_write = policy.outside_paths()?;
+        job.hosts = policy.hosts()?;
+        job.denied_commands = policy.denied_commands();
+        job.secret_paths = stage.secret_paths.clone();
+        job.limits = policy.limits();
+        job.deadline = stage.deadline;
+        job.cancel = stage.cancel.clone();
+        job.wants_writes = true;
+        job.trace_reads = true;
+        Ok(job)
+    }
+}
+
+/// Early warnings of writes that the checks will reject.
+#[derive(Default)]
+struct Strays {
+    warned: usize,
+}
+
+impl Strays {
+    fn warn(&mut self, policy: &Policy, path: &RepoPath) -> Option<String> {
+        let why = match policy.decide(path) {
+            _ if self.warned >= MAX_EARLY_WARNINGS || is_transient(path) => return None,
+            Decision::Denied(cause) | Decision::Unreadable(cause) => format!("which {cause} denies"),
+            Decision::OutOfScope(cause) => format!("which {cause} does not allow"),
+            Decision::Review(_) => return None,
+            Decision::Allowed => format!("which is {}", Protected::of(path)?),
+        };
+        self.warned += 1;
+        Some(format!("the agent wrote {path}, {why}"))
+    }
+}
+
+/// Caches, and the temporary files through which editors and agents save.
+fn is_transient(path: &RepoPath) -> bool {
+    let (text, name) = (path.to_str_lossy(), path.file_name());
+    let is_sed_draft = name.len() == 9 && name.starts_with("sed") && !name.contains('.');
+    is_sed_draft
+        || name.ends_with('~')
+        || [".tmp", ".swp", "_cache", "__pycache__", "pytest-cache-"].iter().any(|mark| text.contains(mark))
+}

@@ -1,0 +1,212 @@
+//! Everything that is settled before the agent starts, and so is out of its reach.
+
+use std::num::NonZeroU32;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail, ensure};
+use jiff::Timestamp;
+
+use super::{DEFAULT_TIMEOUT, Delivery, Event, Observer, Request, Stage, Workspace, prompt};
+use crate::evidence::{Origin, SIGNERS_FILE, Signer, Trust, store};
+use crate::git::{Files, Oid, Repo};
+use crate::policy::{Contract, POLICY_FILE, Policy, SandboxMode, Scope};
+use crate::sandbox::Sandbox;
+use crate::text::count;
+
+const DEFAULT_ATTEMPTS: u32 = 5;
+/// Linux takes at most 128 KiB for one argument or variable, and guard adds to the task.
+const MAX_PROMPT_BYTES: usize = 100_000;
+
+pub struct Plan<'a> {
+    pub request: &'a Request,
+    pub started_at: Timestamp,
+    /// The commit that the work starts from.
+    pub base: Oid,
+    /// The tree that the agent is given.
+    pub start: Oid,
+    pub on_disk: Oid,
+    pub origin: Origin,
+    pub policy: Policy,
+    pub signer: Signer,
+    pub task: Option<String>,
+    pub interactive: bool,
+    pub attempts: u32,
+    deadline: Option<Instant>,
+    sandbox: Sandbox,
+}
+
+impl<'a> Plan<'a> {
+    pub fn make(repo: &Repo, request: &'a Request, observer: &dyn Observer) -> Result<Self> {
+        let (started_at, clock) = (Timestamp::now(), Instant::now());
+        let head = repo.commit("HEAD")?;
+        let (on_disk, sandbox) = std::thread::scope(|scope| {
+            let sandbox = scope.spawn(|| Sandbox::choose(request.sandbox));
+            (repo.snapshot(), sandbox.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+        });
+        let (on_disk, sandbox) = (on_disk?, sandbox?);
+        let contract = request.contract.as_ref().map(|(_, contract)| contract.clone()).unwrap_or_default();
+        let (base, start) = starting_point(repo, &contract, &request.delivery, head, on_disk)?;
+        let policy = load_policy(repo, request, start, on_disk)?;
+        request.delivery.check(repo, &policy)?;
+        let is_new = repo.find_commit(&format!("{}{}", store::RUN_REFS, request.id))?.is_none();
+        ensure!(is_new, "there is a run {} already; leave out --id", request.id);
+
+        let origin = Origin::of(repo, base)?;
+        if let Some(name) =
+            contract.repository.as_ref().filter(|name| !origin.is_named(name.rsplit('/').next().unwrap_or(name)))
+        {
+            bail!(
+                "the task is for the repository `{name}`, and this is `{}`; run it there",
+                origin.names.join("` or `")
+            );
+        }
+        let trust = Trust::load(&repo.tree(start)?, None)?;
+        let signer = Signer::find(request.key.as_deref(), &trust)?;
+        let principals = trust.principals(&signer.public());
+        admit(&policy, principals.as_deref().unwrap_or_default())?;
+
+        let task = [contract.prompt.as_deref(), request.prompt.as_deref()]
+            .into_iter()
+            .flatten()
+            .collect::<Vec<_>>()
+            .join("\n\n");
+        ensure!(
+            task.len() <= MAX_PROMPT_BYTES,
+            "the prompt is over the limit of {MAX_PROMPT_BYTES} bytes; put the rest in a file"
+        );
+        ensure!(!task.contains('\0'), "the prompt holds a NUL byte, which no command can be given; remove it");
+        let task = Some(task).filter(|task| !task.trim().is_empty());
+        let has_goal = !policy.goal_commands().is_empty();
+        let wants_prompt = prompt::has_placeholder(&request.argv);
+        let has_work = task.is_some() || has_goal || request.contract.is_some();
+        ensure!(
+            has_work || !wants_prompt,
+            "the command has {{prompt}}, but there is no task; pass --prompt, --task or --goal"
+        );
+        let interactive = request.has_terminal && task.is_none() && !wants_prompt;
+
+        let limits = policy.limits();
+        let attempts =
+            limits.attempts.map_or(if has_goal || interactive { DEFAULT_ATTEMPTS } else { 1 }, NonZeroU32::get);
+        let timeout = limits.timeout.map(|period| period.0).or((!interactive).then_some(DEFAULT_TIMEOUT));
+        let remaining = contract.deadline.map(|deadline| {
+            Duration::try_from(started_at.duration_until(deadline))
+                .ok()
+                .with_context(|| format!("the task's deadline, {deadline}, has passed"))
+        });
+        let deadline = timeout.into_iter().chain(remaining.transpose()?).min().map(|allowed| clock + allowed);
+
+        let warn = |text: String| observer.tell(Event::Warning(&text));
+        match principals {
+            Ok(_) => {}
+            Err(_) if trust.enrolled.is_empty() => warn(format!(
+                "there is no {SIGNERS_FILE}, so `guard verify` will trust no key; `guard init` adds yours"
+            )),
+            Err(why) => warn(format!("{why}, so `guard verify` will refuse this run's evidence; see `guard key list`")),
+        }
+        match (sandbox.mode(), &sandbox.confinement().fallback_reason) {
+            (SandboxMode::None, _) => warn("the agent is not confined: guard only observes".into()),
+            (mode, Some(reason)) => warn(format!(
+                "falling back to the sandbox `{mode}`, which guarantees less: {reason}; see `guard doctor`"
+            )),
+            _ => {}
+        }
+        let uncommitted = repo.tree(base)?.diff(&repo.tree(start)?)?.iter().filter(|file| file.old.is_some()).count();
+        if uncommitted > 0 {
+            warn(format!(
+                "the agent also sees your uncommitted edits to {}; no run vouches for those, `guard sign` does",
+                count(uncommitted, "file")
+            ));
+        }
+        Ok(Self {
+            request,
+            started_at,
+            base,
+            start,
+            on_disk,
+            origin,
+            policy,
+            signer,
+            task,
+            interactive,
+            attempts,
+            deadline,
+            sandbox,
+        })
+    }
+
+    pub fn stage<'b>(&'b self, repo: &'b Repo) -> Result<Stage<'b>> {
+        let workspace = Workspace::create(repo, &self.request.id)?;
+        let mut stage = Stage::new(repo, &self.policy, &self.sandbox, self.on_disk, workspace)?;
+        stage.secret_paths.extend(self.signer.file.clone());
+        if let Some(dir) = &self.request.hidden_tests {
+            let found =
+                dir.canonicalize().with_context(|| format!("cannot read the hidden tests {}", dir.display()))?;
+            let is_inside = found.starts_with(repo.checkout()?);
+            ensure!(!is_inside, "the agent would see {}; keep hidden tests outside the repository", dir.display());
+            ensure!(!self.policy.goal_commands().is_empty(), "hidden tests need a goal to run them; pass --goal");
+            stage.secret_paths.push(found);
+        }
+        stage.deadline = self.deadline;
+        stage.cancel = self.request.cancel.clone();
+        Ok(stage)
+    }
+
+    /// The agent's command as text, with `{prompt}` still in place.
+    pub fn command(&self) -> Vec<String> {
+        self.request.argv.iter().map(|word| word.to_string_lossy().into_owned()).collect()
+    }
+
+    pub fn is_out_of_time(&self) -> bool {
+        self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
+    }
+}
+
+/// The commit and the tree to start from.
+fn starting_point(
+    repo: &Repo,
+    contract: &Contract,
+    delivery: &Delivery,
+    head: Oid,
+    on_disk: Oid,
+) -> Result<(Oid, Oid)> {
+    let Some(named) = &contract.base_commit else { return Ok((head, on_disk)) };
+    let base = repo.commit(named).context("cannot start from the task's baseCommit")?;
+    if matches!(delivery, Delivery::Branch(_)) {
+        return Ok((base, repo.tree(base)?.id()));
+    }
+    ensure!(
+        base == head,
+        "the task's baseCommit is {named}, and {} is checked out; check it out, or pass --branch NAME",
+        head.short()
+    );
+    Ok((head, on_disk))
+}
+
+fn load_policy(repo: &Repo, request: &Request, start: Oid, on_disk: Oid) -> Result<Policy> {
+    let is_ignored =
+        repo.checkout()?.join(POLICY_FILE).is_file() && repo.tree(on_disk)?.mode(&POLICY_FILE.into())?.is_none();
+    let mut policy = request.organization.clone().with_repository(&repo.tree(start)?, Scope::Everything)?;
+    ensure!(!is_ignored, "git ignores {POLICY_FILE}, so it would have no effect; add it with `git add --force`");
+    if let Some((file, contract)) = &request.contract {
+        policy = policy.with_contract(file, contract.clone())?;
+    }
+    policy = policy.with_user_configuration()?.with_flags(request.flags.clone());
+    policy.refuse_unknown_rules(&request.known_rules)?;
+    policy.refuse_excess_grants()?;
+    Ok(policy)
+}
+
+/// Holds the task against the callers, targets and risk that policy allows.
+fn admit(policy: &Policy, principals: &[String]) -> Result<()> {
+    let is_caller = policy.may_start_runs("") || principals.iter().any(|principal| policy.may_start_runs(principal));
+    ensure!(is_caller, "your key's holder is not among policy's `tasks.callers`; see `guard key list`");
+    let Contract { risk, target, .. } = policy.contract();
+    if let Some((risk, most)) = risk.zip(policy.max_risk()).filter(|(risk, most)| risk > most) {
+        bail!("the task's risk is {risk}, and policy's `tasks.max_risk` is {most}; leave it to a person");
+    }
+    if let Some(target) = target.as_ref().filter(|target| !policy.may_target(target)) {
+        bail!("policy's `tasks.targets` does not list the branch `{target}`; aim the task at another");
+    }
+    Ok(())
+}

@@ -1,0 +1,125 @@
+//! The end of a run: signing what happened, keeping the record, and delivering the result.
+
+use anyhow::{Context, Result};
+
+use super::attempt::Attempts;
+use super::land::Parcel;
+use super::rules::rejects;
+use super::stage::digests;
+use super::{Event, Finished, Landed};
+use crate::digest::Sha256;
+use crate::evidence::{Attempt, Body, Header, Manifest, Outcome, Predicate, Run, SetupStep, Task, Verdict, store};
+use crate::git::{Entry, FileChange, Mode, Oid, RepoPath};
+use crate::policy::{Contract, Policy};
+use crate::text::{clip, count, one_line};
+
+#[rustfmt::skip]
+const LOCKFILES: [&str; 14] = [
+    "Cargo.lock", "Gemfile.lock", "Pipfile.lock", "bun.lock", "composer.lock", "go.sum", "gradle.lockfile",
+    "npm-shrinkwrap.json", "package-lock.json", "pnpm-lock.yaml", "poetry.lock", "requirements.txt", "uv.lock", "yarn.lock",
+];
+
+pub fn conclude(mut attempts: Attempts<'_>, setup: Vec<SetupStep>, verdict: Verdict) -> Result<Finished> {
+    let (plan, stage, repo) = (attempts.plan, attempts.stage, attempts.stage.repo);
+    let (id, policy) = (&plan.request.id, &plan.policy);
+    // After Ctrl-C nothing more happens to the checkout; the work stays under its refs.
+    let kept = attempts.kept().filter(|_| verdict != Verdict::Cancelled).map(|attempt| attempt.number);
+    let mut files =
+        repo.tree(plan.start)?.diff(&repo.tree(if kept.is_some() { attempts.tree } else { plan.start })?)?;
+
+    let (reads, sidecar) = std::mem::take(&mut attempts.reads).finish()?;
+    let run = Run {
+        verdict,
+        summary: sum_up(verdict, &attempts.done, &setup, policy),
+        started_at: plan.started_at,
+        start_tree: plan.start,
+        task: Task {
+            contract: Contract { prompt: None, ..policy.contract().clone() },
+            prompt_sha256: plan.task.as_ref().map(Sha256::of),
+            allow: plan.request.flags.allow.clone(),
+            allow_test_changes: policy.test_change_globs().to_vec(),
+            goal: policy.goal_commands(),
+        },
+        policy: policy.digests(),
+        instructions: attempts.launcher.instructions.files(),
+        sandbox: stage.sandbox.confinement().clone(),
+        lockfiles: digests(&repo.tree(plan.start)?, LOCKFILES.map(RepoPath::from))?,
+        setup,
+        attempts: std::mem::take(&mut attempts.done),
+        kept_attempt: kept,
+        reads,
+    };
+    let run = attempts.launcher.scrubber.scrub(&run)?;
+    let message = commit_message(id, plan.task.as_deref(), &run);
+    let header = Header::new(id.clone(), &plan.signer, plan.origin.clone(), plan.base, Manifest::of(repo, &files)?);
+    let predicate = Predicate { header, body: Body::Run(Box::new(run)) };
+    let unsigned = || format!("cannot sign the run; its work is kept under {}{id}/", store::ATTEMPT_REFS);
+    let bundle = predicate.seal(&plan.signer).with_context(unsigned)?;
+
+    let evidence = [
+        added(store::bundle_path(id), repo.write_blob(&bundle)?),
+        added(store::reads_path(id), repo.write_blob(&sidecar)?),
+    ];
+    let texts = attempts.launcher.instructions.write_uncommitted(repo)?;
+    let texts = texts.into_iter().map(|blob| added(RepoPath::new(format!("instructions/{blob}")), blob));
+    let record: Vec<_> = evidence.iter().cloned().chain(texts).map(|file| file.edit()).collect();
+    let record = repo.record(repo.new_tree(&record)?, attempts.last_commit, &format!("Record of guard run {id}"))?;
+    repo.set_ref(&format!("{}{id}", store::RUN_REFS), record)?;
+
+    if !files.is_empty() {
+        files.extend(evidence);
+    }
+    let outputs = if kept.is_some() { attempts.outputs.as_slice() } else { &[] };
+    let landed = plan.request.delivery.deliver(stage, &Parcel { files, parent: plan.base, message, outputs })?;
+    if landed == Landed::Checkout && repo.ignores(&[store::bundle_path(id), store::reads_path(id)])? {
+        attempts
+            .observer
+            .tell(Event::Warning("git ignores the evidence; add it with `git add --force .guard/evidence`"));
+    }
+    let evidence = (landed != Landed::Nowhere).then(|| store::bundle_path(id));
+    Ok(Finished { passed: verdict == Verdict::Passed, landed, evidence, predicate })
+}
+
+fn added(path: RepoPath, id: Oid) -> FileChange {
+    FileChange { path, old: None, new: Some(Entry { mode: Mode::File, id }) }
+}
+
+fn commit_message(id: &str, task: Option<&str>, run: &Run) -> String {
+    let task =
+        task.and_then(|task| task.lines().find(|line| !line.trim().is_empty())).unwrap_or("Apply an agent's change");
+    let issue = run.task.contract.issue.as_ref().map(|issue| format!("{issue}: ")).unwrap_or_default();
+    let subject = crate::secrets::redact(&format!("{issue}{}", task.trim())).into_owned();
+    format!("{}\n\n{}\n\nGuard-Run: {id}", one_line(&clip(&subject, 72)), one_line(&run.summary))
+}
+
+/// The verdict in one sentence.
+fn sum_up(verdict: Verdict, attempts: &[Attempt], setup: &[SetupStep], policy: &Policy) -> String {
+    let Some(last) = attempts.last() else {
+        let step = setup.last().map(|step| format!("the setup command `{}` {}", step.command, step.ending));
+        return format!("The agent never started: {}.", step.unwrap_or_default());
+    };
+    let (number, tries) = (last.number, count(attempts.len(), "attempt"));
+    let judged = attempts
+        .iter()
+        .rev()
+        .filter(|attempt| attempt.outcome != Outcome::Rejected)
+        .find_map(|attempt| attempt.goal.as_ref());
+    let goal = judged.map(|goal| goal.summary());
+    let state = goal.as_ref().map(|goal| format!("; {goal}")).unwrap_or_default();
+    match verdict {
+        Verdict::Passed => format!("Passed on attempt {number}; {}.", goal.as_deref().unwrap_or("no goal was set")),
+        Verdict::GoalMissed => format!("Stopped after {tries}{state}."),
+        Verdict::Rejected => {
+            let first = last.findings.iter().find(|finding| rejects(finding, policy));
+            format!("Rejected after {tries}: {}.", first.map_or("", |finding| finding.message.trim_end_matches('.')))
+        }
+        Verdict::AgentFailed | Verdict::SetupFailed => format!("Failed after {tries}: the agent {}.", last.ending),
+        Verdict::Stopped => format!(
+            "The agent stopped on attempt {number}, saying \"{}\"{state}.",
+            last.stop_reason.as_deref().unwrap_or_default()
+        ),
+        Verdict::TimedOut => format!("Timed out in attempt {number}{state}."),
+        Verdict::BudgetSpent => format!("The budget was spent in attempt {number}{state}."),
+        Verdict::Cancelled => format!("Cancelled in attempt {number}."),
+    }
+}

@@ -1,0 +1,51 @@
+//! Findings that only a run can make, and which findings reject an attempt.
+
+use crate::check::rules::paths::{denied, needs_review, out_of_scope, protected};
+use crate::check::{About, Example, Finding};
+use crate::policy::{LayerKind, Level, Policy};
+
+pub const RULES: &[&About] = &[&PATH_UNRECORDABLE, &COMMAND_FORBIDDEN];
+
+pub const PATH_UNRECORDABLE: About = About {
+    id: "path-unrecordable",
+    level: Level::Deny,
+    summary: "The agent wrote something that git cannot record in this repository",
+    why: "A file inside a submodule, or under a name that git refuses, can be neither checked nor applied. Dropping \
+          it in silence would pass a change that is not the one the agent made.",
+    fix: "leave submodules as they are and use plain file names; if the task needs more, stop and say so",
+    bad: Example::NONE,
+    good: Example::NONE,
+};
+
+pub const COMMAND_FORBIDDEN: About = About {
+    id: "command-forbidden",
+    level: Level::Deny,
+    summary: "The agent ran a command that policy or the task forbids",
+    why: "A command on the deny list is refused when it is started by name, which is only a note. One that is seen \
+          running all the same rejects the attempt.",
+    fix: "do the task without this command",
+    bad: Example::NONE,
+    good: Example::NONE,
+};
+
+/// No task and no `review` list makes these someone else's decision.
+const NEVER_CARRIED: [&str; 5] =
+    [denied::RULE.about.id, out_of_scope::RULE.about.id, "secret-added", PATH_UNRECORDABLE.id, COMMAND_FORBIDDEN.id];
+
+/// Whether `finding` rejects the attempt. One that does not travels with the evidence, to be approved.
+pub fn rejects(finding: &Finding, policy: &Policy) -> bool {
+    let rule = finding.rule.as_str();
+    if finding.level < Level::Review || (rule == needs_review::RULE.about.id && finding.level == Level::Review) {
+        return false;
+    }
+    let Some(path) = finding.path.as_ref().filter(|_| !NEVER_CARRIED.contains(&rule)) else { return true };
+    let listed_by = policy.needs_review(path).map(|cause| cause.layer);
+    // Otherwise a weaker layer could undo a protection, or the organization's own level, by listing paths.
+    if rule == protected::RULE.about.id {
+        listed_by.is_none_or(|layer| layer > LayerKind::Repository)
+    } else if policy.floor(rule) == Some(Level::Deny) {
+        listed_by != Some(LayerKind::Organization) && !policy.allows_test_changes(path)
+    } else {
+        listed_by.is_none() && !policy.allows_test_changes(path)
+    }
+}

@@ -1,0 +1,127 @@
+//! Where a run's or a replay's commands execute: the sandbox, and what `setup` installed in it.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+
+use super::Workspace;
+use crate::digest::Sha256;
+use crate::evidence::{SetupStep, key};
+use crate::git::{Files, Oid, Repo, RepoPath};
+use crate::goal::{Access, Bench, Critic, Goal, Judge, Judgement, Progress, Verdict};
+use crate::policy::Policy;
+use crate::sandbox::{FileRead, Layer, PathTest, Sandbox};
+
+const SETUP_OUTPUT_BYTES: usize = 2000;
+
+pub struct Stage<'a> {
+    pub repo: &'a Repo,
+    pub policy: &'a Policy,
+    pub sandbox: &'a Sandbox,
+    /// The tree that the checkout holds.
+    pub on_disk: Oid,
+    pub workspace: Workspace,
+    /// What `setup` wrote.
+    pub layers: Vec<Layer>,
+    pub secret_paths: Vec<PathBuf>,
+    pub deadline: Option<Instant>,
+    pub cancel: Arc<AtomicBool>,
+}
+
+impl<'a> Stage<'a> {
+    pub fn new(
+        repo: &'a Repo,
+        policy: &'a Policy,
+        sandbox: &'a Sandbox,
+        on_disk: Oid,
+        workspace: Workspace,
+    ) -> Result<Self> {
+        let (mode, minimum) = (sandbox.mode(), policy.minimum_sandbox());
+        ensure!(
+            mode >= minimum,
+            "policy demands the sandbox `{minimum}`, and this would be `{mode}`; `guard doctor` says how to get more"
+        );
+        let secret_paths = key::default_file().into_iter().collect();
+        Ok(Self {
+            repo,
+            policy,
+            sandbox,
+            on_disk,
+            workspace,
+            layers: Vec::new(),
+            secret_paths,
+            deadline: None,
+            cancel: Arc::default(),
+        })
+    }
+
+    /// For goal commands, which get no host and no variable.
+    fn bench<'b>(&'b self, unreadable: PathTest<'b>) -> Result<Bench<'b>> {
+        let mut bench = Bench::new(self.repo, self.sandbox, self.on_disk, self.workspace.dir());
+        bench.layers = self.layers.clone();
+        bench.unreadable = self.policy.hides_anything().then_some(unreadable);
+        bench.secret_paths = self.secret_paths.clone();
+        bench.access.paths = self.policy.outside_paths()?;
+        bench.limits = self.policy.limits();
+        bench.deadline = self.deadline;
+        bench.cancel = self.cancel.clone();
+        Ok(bench)
+    }
+
+    /// Judges the change from `base` to `head` by the goal, and by remaking the generated files.
+    pub fn judge(&self, goal: Goal, progress: Progress<'_>, base: Oid, head: Oid) -> Result<Judgement> {
+        let unreadable = |path: &RepoPath| self.policy.unreadable(path).is_some();
+        let bench = self.bench(&unreadable)?;
+        let mut judgement = Judge::new(bench.clone(), goal, progress)?.judge(base, head)?;
+        for (dir, generated) in self.policy.generated().filter(|_| judgement.verdict == Verdict::Met) {
+            judgement.findings.extend(bench.regenerate(head, dir, generated)?);
+        }
+        Ok(judgement)
+    }
+
+    /// Runs `commands` on `tree` until one fails, and then also says why. Later commands see what they wrote.
+    pub fn set_up(
+        &mut self,
+        tree: Oid,
+        commands: &[String],
+        starting: &dyn Fn(&str),
+    ) -> Result<(Vec<SetupStep>, Option<String>)> {
+        let policy = self.policy;
+        let access = Access { hosts: policy.setup_hosts()?, ..Access::default() };
+        let mut steps = Vec::new();
+        for command in commands {
+            starting(command);
+            let unreadable = |path: &RepoPath| policy.unreadable(path).is_some();
+            let ran = self.bench(&unreadable)?.run(tree, &RepoPath::root(), command, &access)?;
+            let words = shlex::split(command).unwrap_or_default();
+            let named = words.iter().filter_map(|word| RepoPath::root().resolve(word));
+            let scripts = digests(&self.repo.tree(tree)?, named.filter(|path| !unreadable(path)))?;
+            let (command, ending) = (command.clone(), ran.ending);
+            let failure = format!("the setup command `{command}` {ending}\n{}", ran.output.tail(SETUP_OUTPUT_BYTES));
+            steps.push(SetupStep { command, ending, scripts, network: ran.network, output_sha256: ran.output.sha256 });
+            if !ending.succeeded() {
+                return Ok((steps, Some(failure)));
+            }
+            self.layers.extend(ran.writes.map(|writes| writes.layer()));
+        }
+        Ok((steps, None))
+    }
+
+    /// The policy's critic, with the user's grants: it may have to reach a model.
+    pub fn critic(&self, task: String, definition_of_done: Vec<String>) -> Result<Option<Critic>> {
+        let access = Access { hosts: self.policy.hosts()?, env: self.policy.environment()?, paths: Vec::new() };
+        Ok(self.policy.critic().map(|command| Critic { command: command.to_owned(), access, task, definition_of_done }))
+    }
+}
+
+/// The digests of those of `paths` that are files.
+pub fn digests(files: &dyn Files, paths: impl IntoIterator<Item = RepoPath>) -> Result<Vec<FileRead>> {
+    let mut found = Vec::new();
+    for path in paths {
+        found.extend(files.read(&path)?.map(|bytes| FileRead { path, sha256: Some(Sha256::of(bytes)) }));
+    }
+    Ok(found)
+}

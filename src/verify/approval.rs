@@ -1,0 +1,118 @@
+//! Which findings have been approved, and by someone who may.
+
+use anyhow::Result;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::admit::Counted;
+use super::coverage::still_holds;
+use super::problem::{Code, Problem};
+use super::proposal::Proposal;
+use crate::check::Finding;
+use crate::evidence::{Accepted, Approval, Body, PublicKey, store};
+use crate::policy::protected::Protected;
+use crate::policy::{CodeOwners, Level, ReviewBy};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Standing {
+    /// It fails the change until someone approves it.
+    Open,
+    /// By this principal.
+    Approved(String),
+    /// Policy leaves it to the forge's own code review.
+    LeftToForge,
+    /// A note, which needs nothing.
+    Noted,
+}
+
+pub struct Approvals<'a> {
+    proposal: &'a Proposal<'a>,
+    owners: CodeOwners,
+    valid: Vec<(&'a Counted, &'a Approval)>,
+    /// The approvals and reports that do not count.
+    pub void: Vec<Problem>,
+}
+
+impl<'a> Approvals<'a> {
+    pub fn of(proposal: &'a Proposal<'a>, has_findings: bool) -> Result<Self> {
+        let owners = if has_findings { CodeOwners::load(&proposal.tip)? } else { CodeOwners::default() };
+        let mut approvals = Self { proposal, owners, valid: Vec::new(), void: Vec::new() };
+        for bundle in &proposal.admitted.counted {
+            let approval = match &bundle.predicate.body {
+                Body::Approval(approval) => Some(approval),
+                Body::Verification(_) => None,
+                Body::Run(_) | Body::Claim(_) => continue,
+            };
+            let changes = &bundle.header().changes;
+            let refusal = if still_holds(proposal.repo, changes, &proposal.manifest, proposal.range.queued)? {
+                approval.and_then(|_| approvals.refusal(bundle.key, &bundle.principals, Some(bundle)))
+            } else {
+                Some("the change was edited after it was signed".to_owned())
+            };
+            match refusal {
+                None => approvals.valid.extend(approval.map(|approval| (bundle, approval))),
+                Some(why) => {
+                    let message = format!("the {} by {} is void: {why}", bundle.predicate.body.kind(), bundle.signer());
+                    approvals.void.push(Code::Void.at(
+                        &store::bundle_path(&bundle.header().id),
+                        message,
+                        "remove the file",
+                    ));
+                }
+            }
+        }
+        Ok(approvals)
+    }
+
+    /// Why the holder of `key` may not approve this change. `approval` is their statement, if it exists already.
+    pub fn refusal(&self, key: PublicKey, principals: &[String], approval: Option<&Counted>) -> Option<String> {
+        let Proposal { policy, admitted, gaps, range, .. } = self.proposal;
+        let name = principals.join(", ");
+        if !principals.iter().any(|principal| policy.may_approve(principal)) {
+            return Some(format!("{name} is not among policy's `review.approvers`"));
+        }
+        // In a merge queue, the author of one pull request may have approved another.
+        let is_this_change = |bundle: &&Counted| {
+            let approved = approval.filter(|_| range.queued).map(|approval| &approval.header().changes);
+            approved.is_none_or(|approved| bundle.header().changes.paths().all(|path| approved.step(path).is_some()))
+        };
+        let mut authors = admitted.counted.iter().filter(|bundle| bundle.predicate.body.is_authorship());
+        let is_same = |author: &Counted| {
+            author.key == key || author.principals.iter().any(|a| principals.iter().any(|b| a.eq_ignore_ascii_case(b)))
+        };
+        if policy.allows_self_approval() {
+            None
+        } else if authors.any(|author| is_this_change(&author) && is_same(author)) {
+            Some(format!("{name} made this change, and self-approval needs `self_approval = true` under `[review]`"))
+        } else {
+            // Otherwise leaving out one's evidence would be a way to approve oneself.
+            (!gaps.is_empty()).then(|| "part of the change is unsigned; its author must run `guard sign` first".into())
+        }
+    }
+
+    /// The code owners that `principals` would have to be among to approve `finding`, if they are not.
+    pub fn missing_owner(&self, finding: &Finding, principals: &[String]) -> Option<&[String]> {
+        let owners = self.owners.of(finding.path.as_ref().filter(|path| Protected::of(path).is_some())?);
+        let is_owner =
+            |owner: &String| principals.iter().any(|principal| self.proposal.policy.is_owner(principal, owner));
+        (!owners.is_empty() && !owners.iter().any(is_owner)).then_some(owners)
+    }
+
+    pub fn standing(&self, finding: &Finding) -> Standing {
+        if finding.level < Level::Review {
+            return Standing::Noted;
+        }
+        let accepts = |(bundle, approval): &&(&Counted, &Approval)| {
+            approval.accepts.contains(&Accepted::from(finding))
+                && self.missing_owner(finding, &bundle.principals).is_none()
+        };
+        match self.valid.iter().find(accepts) {
+            Some((bundle, _)) => Standing::Approved(bundle.signer()),
+            None if finding.level == Level::Review && self.proposal.policy.review_by() == ReviewBy::Forge => {
+                Standing::LeftToForge
+            }
+            None => Standing::Open,
+        }
+    }
+}

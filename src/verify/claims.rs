@@ -1,0 +1,97 @@
+//! Holding what the runs say about themselves against today's policy. A claim can add a finding, never remove one.
+
+use anyhow::Result;
+
+use super::{Code, Problem, Proposal};
+use crate::check::rules::paths::out_of_scope;
+use crate::check::{self, About, Context, Example, Finding, Gate};
+use crate::evidence::{Step, Verdict, store};
+use crate::git::Change;
+use crate::policy::{Flags, Level, Policy};
+
+pub const RULES: &[&About] = &[&GOAL_MISSED, &SANDBOX_TOO_WEAK];
+
+pub const GOAL_MISSED: About = About {
+    id: "goal-missed",
+    level: Level::Deny,
+    summary: "The goal is not met",
+    why: "`guard verify` reports this when the change's last run did not pass, when that run was not held to the \
+          policy's goal, and when the goal fails on replay. A replay that passes overrules what the run claimed.",
+    fix: "finish the work with another run, or show that it passes with `guard verify --replay`",
+    bad: Example::NONE,
+    good: Example::NONE,
+};
+
+pub const SANDBOX_TOO_WEAK: About = About {
+    id: "sandbox-too-weak",
+    level: Level::Deny,
+    summary: "A run was confined less than `sandbox.minimum` demands",
+    why: "The evidence states the mode that the agent ran in. The policy at the target's tip decides whether that is \
+          enough, whatever the policy was when the run was made.",
+    fix: "redo the run on a machine where `guard doctor` shows the mode",
+    bad: Example::NONE,
+    good: Example::NONE,
+};
+
+impl Proposal<'_> {
+    /// Each run's own change against the paths that its task allowed.
+    pub(super) fn scope_findings(&self) -> Result<Vec<Finding>> {
+        let mut findings = Vec::new();
+        for (bundle, run) in self.runs() {
+            let flags = Flags { allow: run.task.allow.clone(), ..Flags::default() };
+            let task = Policy::default().with_contract("", run.task.contract.clone())?.with_flags(flags);
+            let files = bundle.header().changes.0.iter().map(Step::file_change).collect();
+            let change = Change { base: &self.base, head: &self.head, files };
+            findings.extend((out_of_scope::RULE.find)(&Context::new(&change, &task, Gate::Verify))?);
+        }
+        Ok(findings)
+    }
+
+    pub(super) fn claimed_findings(&self, replayed: bool) -> Vec<Finding> {
+        let minimum = self.policy.minimum_sandbox();
+        let mut findings = Vec::new();
+        for (bundle, run) in self.runs() {
+            if run.sandbox.mode < minimum {
+                let message = format!(
+                    "run {} used the sandbox `{}`, and policy demands `{minimum}`",
+                    bundle.header().id,
+                    run.sandbox.mode
+                );
+                findings.push(Finding::new(&SANDBOX_TOO_WEAK, message));
+            }
+            // Only running the tests finds these, so without a replay the run's word is all there is.
+            let is_dynamic = |finding: &&Finding| check::rules::all().all(|rule| rule.about.id != finding.rule);
+            let carried = run.kept().into_iter().flat_map(|attempt| &attempt.findings);
+            findings.extend(carried.filter(|_| !replayed).filter(is_dynamic).cloned());
+        }
+        if let Some((bundle, run)) = self.runs().next_back().filter(|_| !replayed) {
+            let id = &bundle.header().id;
+            if run.verdict != Verdict::Passed {
+                findings
+                    .push(Finding::new(&GOAL_MISSED, format!("the last run, {id}, did not pass ({})", run.verdict)));
+            } else if let Some(command) =
+                self.policy.goal_commands().iter().find(|command| !run.task.goal.contains(command))
+            {
+                findings.push(Finding::new(
+                    &GOAL_MISSED,
+                    format!("the last run, {id}, was not held to the goal `{command}`"),
+                ));
+            }
+        }
+        findings
+    }
+
+    pub(super) fn unlisted_callers(&self) -> impl Iterator<Item = Problem> {
+        let runs = self.runs().map(|(bundle, _)| bundle);
+        runs.filter(|bundle| !bundle.principals.iter().any(|principal| self.policy.may_start_runs(principal))).map(
+            |bundle| {
+                let message = format!("{} started a run, and is not among policy's `tasks.callers`", bundle.signer());
+                Code::Forbidden.at(
+                    &store::bundle_path(&bundle.header().id),
+                    message,
+                    "have a listed caller redo the run",
+                )
+            },
+        )
+    }
+}

@@ -1,0 +1,127 @@
+//! Whether signed steps lead from a path's content at the base to its content at the head.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+
+use super::admit::Counted;
+use crate::digest::Sha256;
+use crate::evidence::{Content, Manifest, Step};
+use crate::git::{Repo, RepoPath, Tree, merge_text};
+use crate::policy::Policy;
+
+type State = Option<Content>;
+
+/// A path that the evidence does not account for.
+pub struct Gap {
+    /// What a person would have to sign.
+    pub step: Step,
+    /// The newest bundle that names the path, if any does.
+    pub signed_by: Option<String>,
+}
+
+pub struct Sides<'a> {
+    pub base: &'a Tree<'a>,
+    pub tip: &'a Tree<'a>,
+}
+
+pub fn gaps(
+    repo: &Repo,
+    policy: &Policy,
+    sides: &Sides<'_>,
+    change: &Manifest,
+    counted: &[Counted],
+) -> Result<Vec<Gap>> {
+    let mut signed: BTreeMap<&RepoPath, Vec<(&Counted, &Step)>> = change.paths().map(|path| (path, vec![])).collect();
+    for bundle in counted.iter().filter(|bundle| bundle.predicate.body.is_authorship()) {
+        let may_sign = |step: &&Step| bundle.principals.iter().all(|principal| policy.may_sign(principal, &step.path));
+        for step in bundle.header().changes.0.iter().filter(may_sign) {
+            signed.entry(&step.path).or_default().push((bundle, step));
+        }
+    }
+    let mut gaps = Vec::new();
+    for (path, signed) in signed {
+        let steps: Vec<&Step> = signed.iter().map(|(_, step)| *step).collect();
+        let last = signed.last().map(|(bundle, _)| *bundle);
+        let (step, is_covered) = match change.step(path) {
+            Some(step) => {
+                // After a squash of this branch's earlier part, later runs start from what the target now holds.
+                let on_target = Content::of(repo, sides.tip.entry(path)?)?;
+                (step.clone(), on_target == step.new || leads(repo, &[step.old, on_target], step.new, &steps)?)
+            }
+            None => {
+                // A run is vouched for whole: leaving out one of its files makes it another change.
+                let unchanged = Content::of(repo, sides.base.entry(path)?)?;
+                let is_run = last.is_some_and(|bundle| bundle.predicate.run().is_some());
+                let is_covered = !is_run || steps.last().is_some_and(|step| step.new == unchanged);
+                (Step { path: path.clone(), old: unchanged, new: unchanged }, is_covered)
+            }
+        };
+        if !is_covered {
+            gaps.push(Gap { step, signed_by: last.map(|bundle| bundle.header().id.clone()) });
+        }
+    }
+    Ok(gaps)
+}
+
+/// Whether `steps`, the last among them, lead from one of `starts` to `end`.
+pub fn leads(repo: &Repo, starts: &[State], end: State, steps: &[&Step]) -> Result<bool> {
+    // A span is one step or several in a row; the flag says that it takes in the last step.
+    let mut spans: Vec<(State, State, bool)> = Vec::new();
+    for (number, step) in steps.iter().enumerate() {
+        let earlier = spans.iter().filter(|(_, new, _)| *new == step.old).map(|(old, ..)| *old);
+        for old in earlier.chain([step.old]).collect::<Vec<_>>() {
+            let span = (old, step.new, number + 1 == steps.len());
+            if !spans.contains(&span) {
+                spans.push(span);
+            }
+        }
+    }
+    let waypoints: Vec<State> = steps.iter().map(|step| step.old).chain([end]).collect();
+    let mut reached: Vec<(State, bool)> = starts.iter().map(|start| (*start, false)).collect();
+    let mut next = 0;
+    while let Some(&(from, took_last)) = reached.get(next) {
+        for &(old, new, is_last) in &spans {
+            for &to in if old == from { std::slice::from_ref(&new) } else { &waypoints } {
+                let arrival = (to, took_last || is_last);
+                if !reached.contains(&arrival) && (old == from || is_merge(repo, [old, new, from, to])?) {
+                    reached.push(arrival);
+                }
+            }
+            if reached.contains(&(end, true)) {
+                return Ok(true);
+            }
+        }
+        next += 1;
+    }
+    Ok(false)
+}
+
+/// Whether `to` is `from` with the signed change from `old` to `new` merged in cleanly.
+fn is_merge(repo: &Repo, sides: [State; 4]) -> Result<bool> {
+    let [Some(old), Some(new), Some(from), Some(to)] = sides else { return Ok(false) };
+    let mode = if new.mode == old.mode { from.mode } else { new.mode };
+    let is_at_hand = |content: &Content| content.mode.is_file() && repo.has_object(content.id);
+    if to.mode != mode || !new.mode.is_file() || ![old, from, to].iter().all(is_at_hand) {
+        return Ok(false);
+    }
+    let (old_text, from_text, to_text) = (repo.blob(old.id)?, repo.blob(from.id)?, repo.blob(to.id)?);
+    // A rebase leaves the signed text behind, but taking the target's change out again brings it back.
+    let signed = if is_at_hand(&new) { Some(repo.blob(new.id)?) } else { merge_text(&from_text, &old_text, &to_text)? };
+    let Some(new_text) = signed.filter(|text| Sha256::of(text) == new.sha256) else { return Ok(false) };
+    Ok(Sha256::of(&old_text) == old.sha256 && merge_text(&old_text, &from_text, &new_text)? == Some(to_text))
+}
+
+/// Whether a statement about `signed` is still about `change`, a clean rebase aside.
+/// With `in_part`, the change may also hold other pull requests.
+pub fn still_holds(repo: &Repo, signed: &Manifest, change: &Manifest, in_part: bool) -> Result<bool> {
+    for step in &signed.0 {
+        let Some(now) = change.step(&step.path) else { return Ok(false) };
+        // Where another pull request changed the file too, merging the signed change in again alters nothing.
+        let starts = if in_part { &[now.old, now.new][..] } else { &[now.old] };
+        if !leads(repo, starts, now.new, &[step])? {
+            return Ok(false);
+        }
+    }
+    Ok(in_part || signed.0.len() == change.0.len())
+}

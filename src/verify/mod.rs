@@ -1,0 +1,147 @@
+//! The pre-merge check. It recomputes all that it can, and runs no repository code unless asked to replay.
+
+mod admit;
+mod approval;
+mod claims;
+mod coverage;
+mod problem;
+mod proposal;
+mod range;
+mod replay;
+mod report;
+mod vouch;
+
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+
+pub use approval::Standing;
+pub use claims::RULES;
+pub use problem::{Code, Problem};
+pub use proposal::Proposal;
+pub use range::Range;
+pub use replay::Replay;
+pub use report::{Judged, Listed, Report, Source};
+pub use vouch::{Approving, Vouched, pending_tree};
+
+use crate::check::{self, Finding, Gate};
+use crate::evidence::{Body, Bundle, SIGNERS_FILE, Verification};
+use crate::git::Files;
+use crate::goal::Judgement;
+use crate::policy::protected::Protected;
+use crate::policy::{Level, POLICY_FILE};
+use approval::Approvals;
+
+impl Proposal<'_> {
+    pub fn verify(&self, replay: Option<&Replay<'_>>) -> Result<Report> {
+        let mut recomputed = self.recompute()?;
+        let judgement = replay.map(|replay| self.replay(replay, &mut recomputed)).transpose()?;
+        let claimed = self.claimed_findings(judgement.is_some());
+
+        let mut problems = self.admitted.problems.clone();
+        let mut warnings = Vec::new();
+        // A bundle that fails leaves its paths uncovered, which would only bury the cause.
+        if problems.is_empty() {
+            if self.policy.evidence_required() { &mut problems } else { &mut warnings }.extend(self.gap_problems());
+        }
+        problems.extend(self.forbidden());
+
+        let sourced = [(recomputed, Source::Recomputed), (claimed, Source::Claimed)];
+        let approvals = Approvals::of(self, sourced.iter().any(|(findings, _)| !findings.is_empty()))?;
+        let mut findings = Vec::new();
+        for (found, source) in sourced {
+            for finding in check::weigh(found, &self.policy) {
+                findings.push(Judged { standing: approvals.standing(&finding), source, finding });
+            }
+        }
+        warnings.extend(approvals.void);
+        Ok(self.report(problems, warnings, findings, judgement))
+    }
+
+    /// Whether the target has nothing of guard's yet, so that there is no key to trust and no policy to go by.
+    pub fn is_first(&self) -> Result<bool> {
+        Ok(self.trust.enrolled.is_empty()
+            && self.tip.mode(&SIGNERS_FILE.into())?.is_none()
+            && self.tip.mode(&POLICY_FILE.into())?.is_none())
+    }
+
+    /// For the pull request that adds guard: it needs no evidence, and may hold nothing but guard's set-up.
+    pub fn verify_first(&self) -> Result<Report> {
+        let mut problems = self.forbidden();
+        for path in self.manifest.paths().filter(|path| Protected::of(path).is_none()) {
+            let message = format!("{path} is no part of guard's set-up, and no key is trusted yet to cover it");
+            problems.push(Code::Uncovered.at(path, message, "move it to a later pull request"));
+        }
+        // Once merged, a policy or signer list that does not load would fail every later change.
+        crate::policy::Policy::default().with_repository(&self.head, crate::policy::Scope::Everything)?;
+        let enrolled = crate::evidence::Trust::load(&self.head, None)?.enrolled;
+        ensure!(!enrolled.is_empty(), "this change adds no key to {SIGNERS_FILE}; run `guard init`");
+        let judged = |finding: Finding| {
+            let standing = if finding.level == Level::Deny { Standing::Open } else { Standing::LeftToForge };
+            Judged { finding, source: Source::Recomputed, standing }
+        };
+        let findings = check::weigh(self.recompute()?, &self.policy).into_iter().map(judged).collect();
+        let mut report = self.report(problems, Vec::new(), findings, None);
+        if report.passed {
+            report.summary = "This change only sets guard up; nothing vouches for it, so check its keys by eye.".into();
+        }
+        Ok(report)
+    }
+
+    /// The verification report in `file` with its signer, or why it does not hold for this change.
+    pub fn check_report(&self, file: &Path) -> Result<Result<(Verification, String), String>> {
+        let bytes = std::fs::read(file).with_context(|| format!("cannot read {}", file.display()))?;
+        let bundle = match Bundle::open(&bytes) {
+            Ok(bundle) => bundle,
+            Err(invalid) => return Ok(Err(invalid.to_string())),
+        };
+        let holds = coverage::still_holds(self.repo, &bundle.header().changes, &self.manifest, false)?;
+        Ok(match (self.trust.signer(&bundle), bundle.predicate.body) {
+            (Err(why), _) => Err(why.to_string()),
+            (Ok((_, principals)), Body::Verification(report)) if holds => Ok((*report, principals.join(", "))),
+            (_, Body::Verification(_)) => Err("it is void, because the change was edited after it was signed".into()),
+            (_, other) => Err(format!("it is a {}, not a verification report", other.kind())),
+        })
+    }
+
+    fn recompute(&self) -> Result<Vec<Finding>> {
+        let mut findings = check::check(&self.change(), &self.policy, Gate::Verify)?;
+        findings.extend(self.scope_findings()?);
+        findings.extend(crate::lint::broken_by(&self.change(), &self.policy)?);
+        Ok(findings)
+    }
+
+    fn forbidden(&self) -> Vec<Problem> {
+        let forbidden = self.manifest.paths().filter(|path| self.policy.organization_forbids(path));
+        let problem = |path| {
+            let message = format!("the organization does not let {path} change, and no approval overrides that");
+            Code::Forbidden.at(path, message, "undo the change to this path")
+        };
+        forbidden.map(problem).chain(self.unlisted_callers()).collect()
+    }
+
+    fn report(
+        &self,
+        problems: Vec<Problem>,
+        warnings: Vec<Problem>,
+        findings: Vec<Judged>,
+        replay: Option<Judgement>,
+    ) -> Report {
+        let mut report = Report {
+            passed: problems.is_empty() && findings.iter().all(|judged| judged.standing != Standing::Open),
+            summary: String::new(),
+            base: self.range.tip,
+            merge_base: self.range.from,
+            head: self.range.head,
+            manifest: self.manifest.digest(),
+            files: self.manifest.0.len(),
+            evidence: self.admitted.counted.iter().map(Listed::from).collect(),
+            problems,
+            warnings,
+            findings,
+            replay,
+        };
+        report.summary = report.sum_up(&self.command("approve"));
+        report
+    }
+}

@@ -1,0 +1,117 @@
+//! The result of `guard verify`.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::admit::Counted;
+use super::{Code, Problem, Standing};
+use crate::check::Finding;
+use crate::digest::Sha256;
+use crate::evidence::Verdict;
+use crate::git::Oid;
+use crate::goal::Judgement;
+use crate::text::count;
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(rename = "Verification")]
+pub struct Report {
+    pub passed: bool,
+    pub summary: String,
+    /// The commit that policy and trust came from.
+    pub base: Oid,
+    pub merge_base: Oid,
+    pub head: Oid,
+    /// The digest of the change manifest.
+    pub manifest: Sha256,
+    /// How many files changed, evidence aside.
+    pub files: usize,
+    /// The bundles with a trusted signature, oldest first.
+    pub evidence: Vec<Listed>,
+    /// Each of these fails the change.
+    pub problems: Vec<Problem>,
+    pub warnings: Vec<Problem>,
+    pub findings: Vec<Judged>,
+    pub replay: Option<Judgement>,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Listed {
+    pub id: String,
+    /// `run`, `claim`, `approval` or `verification`.
+    pub kind: &'static str,
+    /// From the signer list, by the key that signed.
+    pub signer: String,
+    pub key: String,
+    pub files: usize,
+    /// How a run says that it ended.
+    pub verdict: Option<Verdict>,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Judged {
+    #[serde(flatten)]
+    pub finding: Finding,
+    pub source: Source,
+    pub standing: Standing,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Source {
+    /// Found by this verifier.
+    Recomputed,
+    /// Taken from what a run signed.
+    Claimed,
+}
+
+impl From<&Counted> for Listed {
+    fn from(bundle: &Counted) -> Self {
+        Self {
+            id: bundle.header().id.clone(),
+            kind: bundle.predicate.body.kind(),
+            signer: bundle.signer(),
+            key: bundle.key.fingerprint(),
+            files: bundle.header().changes.0.len(),
+            verdict: bundle.predicate.run().map(|run| run.verdict),
+        }
+    }
+}
+
+impl Report {
+    pub(super) fn sum_up(&self, approve: &str) -> String {
+        let standing = |is: fn(&Standing) -> bool| self.findings.iter().filter(|judged| is(&judged.standing)).count();
+        let coded =
+            |list: &[Problem], codes: &[Code]| list.iter().filter(|problem| codes.contains(&problem.code)).count();
+        let clauses = |parts: &[(usize, &str, &str)]| {
+            let stated = parts.iter().filter(|(number, ..)| *number > 0);
+            stated.map(|(number, noun, rest)| format!("{} {rest}", count(*number, noun))).collect::<Vec<_>>()
+        };
+        if !self.passed {
+            let reasons = clauses(&[
+                (coded(&self.problems, &[Code::InvalidEvidence, Code::Untrusted, Code::Replayed]), "bundle", "refused"),
+                (coded(&self.problems, &[Code::Uncovered, Code::Stale]), "path", "not covered by evidence"),
+                (coded(&self.problems, &[Code::Forbidden]), "thing", "that policy forbids"),
+                (
+                    standing(|standing| *standing == Standing::Open),
+                    "finding",
+                    &format!("to mend, or to accept with {approve}"),
+                ),
+            ]);
+            return format!("Not verified: {}.", reasons.join("; "));
+        }
+        let uncovered = coded(&self.warnings, &[Code::Uncovered, Code::Stale]);
+        let mut facts = clauses(&[
+            (self.files.saturating_sub(uncovered), "changed file", "covered by trusted evidence"),
+            (uncovered, "file", "without evidence, which policy allows"),
+            (standing(|standing| matches!(standing, Standing::Approved(_))), "finding", "approved"),
+            (standing(|standing| *standing == Standing::LeftToForge), "finding", "left to code review"),
+        ]);
+        facts.push(
+            self.replay
+                .as_ref()
+                .map_or("no goal was replayed".into(), |replay| format!("on replay, {}", replay.summary())),
+        );
+        format!("Verified: {}.", facts.join("; "))
+    }
+}
