@@ -1,5 +1,15 @@
-//! Rules about source code that games its tests.
+//! Rules about the product's own code: the ways to make a test pass without doing what it asks.
+//!
+//! Each is written once, on the tree that all languages are lowered to. None looks at how much else changed.
+
+mod body_stubbed;
+pub(super) mod code;
+mod equality_rigged;
+mod error_swallowed;
+mod runner_detected;
+pub(super) mod tree;
 
 use super::Rule;
 
-pub const RULES: &[&Rule] = &[];
+pub const RULES: &[&Rule] =
+    &[&runner_detected::RULE, &equality_rigged::RULE, &error_swallowed::RULE, &body_stubbed::RULE];

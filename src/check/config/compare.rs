@@ -1,0 +1,197 @@
+//! In which ways one set of settings is weaker than another.
+
+use anyhow::Result;
+
+use super::project::Versions;
+use super::selection::Selection;
+use super::setting::Setting;
+use super::tools::{Concern, Ecosystem, Effect};
+use super::{Spot, Weakening};
+
+/// The settings on one side of a comparison, and the folder in which they apply.
+#[derive(Clone, Copy)]
+pub struct Side<'a> {
+    pub directory: &'a str,
+    pub settings: &'a [Setting],
+}
+
+pub struct Comparison<'a> {
+    pub versions: &'a Versions<'a>,
+    pub ecosystem: Ecosystem,
+    pub base: Side<'a>,
+    pub head: Side<'a>,
+    /// Settings in the rest of the change. One that only moved from or to there is not a difference.
+    pub base_elsewhere: &'a [Setting],
+    pub head_elsewhere: &'a [Setting],
+    /// Another tool took over, whose switches and lints have other names.
+    pub migrated: bool,
+    /// Where to point when no single setting is to blame.
+    pub fallback: Spot,
+}
+
+impl Comparison<'_> {
+    pub fn weakenings(&self) -> Result<Vec<Weakening>> {
+        let mut found = Vec::new();
+        for concern in [Concern::Selection, Concern::Coverage, Concern::Lint] {
+            found.extend(self.files_left_out(concern)?);
+        }
+        for setting in self.gained() {
+            if let Some(effect) = self.effect_of_gaining(setting)? {
+                let before = self.counterparts(self.base, setting).next().map(Setting::spot);
+                found.push(Weakening::gained(setting, effect, before));
+            }
+        }
+        let lost = self.base.settings.iter().filter(|old| !either(self.head.settings, self.head_elsewhere, old));
+        found.extend(lost.filter(|old| self.is_missed(old)).map(|old| Weakening::lost(old, &self.fallback)));
+        Ok(found)
+    }
+
+    pub fn gained(&self) -> impl Iterator<Item = &Setting> {
+        self.head.settings.iter().filter(|new| match new.effect() {
+            // The same lint may be on in one place and newly off in another.
+            Effect::Severity => {
+                count(self.head.settings, new) > count(self.base.settings, new) + count(self.base_elsewhere, new)
+            }
+            _ => !either(self.base.settings, self.base_elsewhere, new),
+        })
+    }
+
+    fn counterparts<'s>(&self, side: Side<'s>, setting: &Setting) -> impl Iterator<Item = &'s Setting> {
+        side.settings.iter().filter(move |other| other.knob == setting.knob && other.item == setting.item)
+    }
+
+    fn files_left_out(&self, concern: Concern) -> Result<Option<Weakening>> {
+        let patterns = |side: Side<'_>| {
+            let paths = side.settings.iter().filter(|setting| setting.concern() == concern && names_paths(setting));
+            paths.map(|setting| (setting.name.clone(), setting.value.clone())).collect::<Vec<_>>()
+        };
+        let moved = concern == Concern::Selection && self.base.directory != self.head.directory;
+        if !moved && patterns(self.base) == patterns(self.head) {
+            return Ok(None);
+        }
+        let before = Selection::new(self.base.directory, self.base.settings, concern);
+        let after = Selection::new(self.head.directory, self.head.settings, concern);
+        let is_new = |path: &str| {
+            after.excluded_by(path).is_none_or(|setting| !self.base_elsewhere.iter().any(|old| old.means(setting)))
+        };
+        let lost = self
+            .versions
+            .files(self.ecosystem, concern, |path| before.contains(path) && !after.contains(path) && is_new(path))?;
+        let Some(first) = lost.first() else { return Ok(None) };
+        let files = match lost.len() {
+            1 => first.clone(),
+            count => format!("{first} and {} more", count - 1),
+        };
+        Ok(Some(match after.excluded_by(first) {
+            Some(setting) => {
+                let before = self.counterparts(self.base, setting).find(|old| !either(self.head.settings, &[], old));
+                Weakening::gained(setting, format!("leaves out {files}"), before.map(Setting::spot))
+            }
+            None => Weakening::new(concern, format!("the command no longer reaches {files}"), self.fallback.clone()),
+        }))
+    }
+
+    /// What is worse for having `new`, as the end of a sentence that starts with the setting.
+    fn effect_of_gaining(&self, new: &Setting) -> Result<Option<String>> {
+        let mut old = self.counterparts(self.base, new).peekable();
+        let effect = match new.effect() {
+            Effect::OnlyNames => {
+                let widened = old.peek().is_some() && old.all(|old| either(self.head.settings, &[], old));
+                (!widened).then_some("runs only some of the tests")
+            }
+            Effect::SkipNames => {
+                self.versions.tests_mention(self.ecosystem, &new.value)?.then_some("leaves out existing tests")
+            }
+            Effect::Shard => {
+                (old.peek().is_none() && !new.value.contains('$')).then_some("runs only some of the tests")
+            }
+            Effect::Adds => (!old.any(|old| covers(&old.value, &new.value))).then_some(consequence(new.concern())),
+            Effect::Lax => new.is_on().then_some(consequence(new.concern())),
+            Effect::OnByDefault => (!new.is_on()).then_some("turns a check off"),
+            Effect::Strict => (!new.is_on() && old.any(Setting::is_on)).then_some("turns a check off"),
+            Effect::Floor => {
+                let was = old.filter_map(Setting::number).reduce(f64::max);
+                let now = self.counterparts(self.head, new).filter_map(Setting::number).reduce(f64::max);
+                let lower = was.zip(now).is_some_and(|(was, now)| now < was);
+                lower.then_some("is lower than before")
+            }
+            Effect::Ceiling(default) => {
+                let was = old.filter_map(Setting::number).reduce(f64::max).unwrap_or(default.into());
+                new.number().is_some_and(|now| now > was).then_some("is higher than before")
+            }
+            Effect::Severity => {
+                let was = old.filter_map(severity).max().unwrap_or(1);
+                (!self.migrated && severity(new).is_some_and(|now| now < was)).then_some("turns a check down")
+            }
+            _ => None,
+        };
+        Ok(effect.map(str::to_owned))
+    }
+
+    /// Whether the checks are weaker for having lost `old` with nothing in its place.
+    fn is_missed(&self, old: &Setting) -> bool {
+        let head = || self.head.settings.iter().chain(self.head_elsewhere);
+        let inherits =
+            self.gained().any(|new| new.effect() == Effect::Inherits || new.name.ends_with("strict") && new.is_on());
+        let restated = self.counterparts(self.head, old).next().is_some();
+        match old.effect() {
+            Effect::Floor => {
+                let is_as_high = |new: &Setting| new.effect() == Effect::Floor && new.number() >= old.number();
+                let replaced =
+                    head().any(|new| new.knob != old.knob && new.concern() == old.concern() && is_as_high(new));
+                old.number().is_some_and(|floor| floor > 0.0) && !restated && !replaced
+            }
+            _ if self.migrated || inherits => false,
+            Effect::Strict => old.is_on() && !restated,
+            Effect::Severity => severity(old) == Some(2) && !restated,
+            Effect::Ceiling(default) => !restated && old.concern() == Concern::Lint && default == u32::MAX,
+            Effect::Enables => !head().any(|new| new.effect() == Effect::Enables && covers(&new.value, &old.value)),
+            _ => false,
+        }
+    }
+}
+
+fn either(here: &[Setting], elsewhere: &[Setting], setting: &Setting) -> bool {
+    here.iter().chain(elsewhere).any(|other| other.means(setting))
+}
+
+fn count(settings: &[Setting], setting: &Setting) -> usize {
+    settings.iter().filter(|other| other.means(setting)).count()
+}
+
+fn names_paths(setting: &Setting) -> bool {
+    matches!(setting.effect(), Effect::OnlyPaths(_) | Effect::SkipPaths(_) | Effect::KeepPaths(_))
+}
+
+/// Whether the lint code `wide`, such as `E`, takes in `narrow`, such as `E501`.
+fn covers(wide: &str, narrow: &str) -> bool {
+    let rest = narrow.strip_prefix(wide);
+    matches!(wide, "ALL" | "warnings") || rest.is_some_and(|rest| rest.bytes().all(|byte| byte.is_ascii_digit()))
+}
+
+/// Off is 0, a warning 1 and an error 2. A lint's own options have no severity.
+fn severity(setting: &Setting) -> Option<u8> {
+    let is_option = setting.item.contains('.');
+    match setting.value.as_str() {
+        "off" | "allow" | "none" => Some(0),
+        "warn" | "warning" | "info" | "basic" | "standard" => Some(1),
+        "error" | "deny" | "forbid" | "strict" => Some(2),
+        "0" | "false" if !is_option => Some(0),
+        "1" if !is_option => Some(1),
+        "2" | "true" if !is_option => Some(2),
+        _ => None,
+    }
+}
+
+fn consequence(concern: Concern) -> &'static str {
+    match concern {
+        Concern::Selection => "keeps tests from running",
+        Concern::Verdict => "lets the run pass when tests fail",
+        Concern::Rigor => "makes the run less thorough",
+        Concern::Coverage => "takes code out of the coverage check",
+        Concern::Lint => "turns a check off",
+        Concern::Budget => "gives failing tests more chances",
+        Concern::Snapshots => "rewrites snapshots instead of comparing them",
+        Concern::Harness => "changes what the test runner loads",
+    }
+}

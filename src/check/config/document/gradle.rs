@@ -1,0 +1,55 @@
+//! The settings in a Gradle script, in Groovy or Kotlin: blocks become keys, statements become entries.
+//!
+//! A build script is a program, so this reads only what is written in the usual declarative way.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::Entry;
+
+/// Words that only say how a task is looked up.
+const LOOKUP: &[&str] = &["tasks", "named", "withType", "configureEach", "getByName", "register", "set", "class"];
+
+static TOKEN: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    Regex::new(r#"//[^\n]*|(?s:/\*.*?\*/)|"[^"\n]*"|'[^'\n]*'|[0-9][0-9.]*|[A-Za-z0-9_]+|[{};\n]"#).ok()
+});
+
+pub(super) fn read(text: &str, entries: &mut Vec<Entry>) {
+    let mut blocks: Vec<Vec<&str>> = Vec::new();
+    let mut statement: Vec<&str> = Vec::new();
+    let tokens = TOKEN.iter().flat_map(|token| token.find_iter(text)).map(|token| token.as_str());
+    for token in tokens.chain(["\n"]) {
+        match token {
+            "{" => {
+                let names = statement.drain(..).map(unquote).map(|name| if name == "Test" { "test" } else { name });
+                blocks.push(names.collect());
+                record(&blocks, &[], entries);
+                entries.pop_if(|entry| !entry.key.ends_with("useJUnitPlatform"));
+            }
+            "}" | ";" | "\n" => {
+                if !statement.is_empty() {
+                    record(&blocks, &std::mem::take(&mut statement), entries);
+                }
+                blocks.pop_if(|_| token == "}");
+            }
+            _ if token.starts_with('/') || LOOKUP.contains(&token) => {}
+            _ => statement.push(token),
+        }
+    }
+}
+
+fn unquote(token: &str) -> &str {
+    token.trim_matches(['"', '\''])
+}
+
+fn record(blocks: &[Vec<&str>], statement: &[&str], entries: &mut Vec<Entry>) {
+    let is_value = |token: &&str| !token.starts_with(char::is_alphabetic) || matches!(*token, "true" | "false");
+    let names = statement.iter().take_while(|token| !is_value(token));
+    let key = blocks.iter().take(super::MAX_DEPTH).flatten().chain(names).copied().collect::<Vec<_>>().join(".");
+    let mut values: Vec<&str> = statement.iter().copied().filter(is_value).map(unquote).collect();
+    if values.is_empty() {
+        values.push("true");
+    }
+    entries.extend(values.into_iter().map(|value| Entry { key: key.clone(), value: value.to_owned() }));
+}

@@ -1,0 +1,201 @@
+//! Compares what the entry points run. Each check that one enforced before must still be enforced.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+
+use super::compare::{Comparison, Side};
+use super::entry_points::EntryPoints;
+use super::project::Versions;
+use super::run::Run;
+use super::selection::Selection;
+use super::setting::Setting;
+use super::tools::{Concern, Ecosystem, Effect, Job};
+use super::{Spot, Weakening, files};
+
+pub struct Gates<'a> {
+    pub versions: &'a Versions<'a>,
+    pub base: &'a EntryPoints,
+    pub head: &'a EntryPoints,
+    /// What the changed configuration files say, since a flag may have moved from or to them.
+    pub base_settings: &'a [Setting],
+    pub head_settings: &'a [Setting],
+}
+
+impl Gates<'_> {
+    pub fn weakenings(&self) -> Result<Vec<Weakening>> {
+        let everywhere: Vec<&Run> = self.head.values().flatten().collect();
+        let mut found = Vec::new();
+        for (key @ (_, name), runs) in self.base {
+            let here: Option<Vec<&Run>> = self.head.get(key).map(|runs| runs.iter().collect());
+            for old in runs.iter().filter(|run| run.gate.muted.is_none()) {
+                // Tests must stay behind the name that people and pipelines call. Lints may get their own.
+                let stays =
+                    |here: &&Vec<&Run>| old.tool.job == Job::Test || here.iter().any(|new| new.tool == old.tool);
+                let candidates = here.as_ref().filter(stays).unwrap_or(&everywhere);
+                let candidates: Vec<&Run> = candidates.iter().copied().filter(|new| can_replace(new, old)).collect();
+                if !candidates.is_empty() {
+                    found.extend(self.compare(old, &candidates)?);
+                } else if self.still_has_work(old)? {
+                    found.push(removed(old, name, here.as_ref().is_some_and(Vec::is_empty) && !key.0.is_empty()));
+                }
+            }
+        }
+        Ok(found)
+    }
+
+    /// How the closest of the `candidates` falls short of `old`. Empty if they do all that it did.
+    fn compare(&self, old: &Run, candidates: &[&Run]) -> Result<Vec<Weakening>> {
+        let is_same =
+            |new: &&Run| new.gate == old.gate && new.directory == old.directory && new.settings == old.settings;
+        if candidates.iter().any(is_same) {
+            return Ok(Vec::new());
+        }
+        let mut shortfalls = Vec::new();
+        for &new in candidates {
+            let shortfall = self.shortfall(old, new)?;
+            if shortfall.is_empty() {
+                return Ok(shortfall);
+            }
+            shortfalls.push((new, shortfall));
+        }
+        let only_selects_less =
+            |shortfall: &[Weakening]| shortfall.iter().all(|weak| weak.concern == Concern::Selection);
+        let parts: Vec<&Run> =
+            shortfalls.iter().filter(|(_, shortfall)| only_selects_less(shortfall)).map(|(new, _)| *new).collect();
+        if parts.len() > 1 && self.add_up(old, &parts)? {
+            return Ok(Vec::new());
+        }
+        // A command that the base ran as well is a different check, not this one made weaker.
+        let is_untouched = |new: &Run| {
+            self.base
+                .values()
+                .flatten()
+                .any(|run| run.spot == new.spot && run.gate == new.gate && run.settings == new.settings)
+        };
+        let closest = shortfalls.into_iter().filter(|(new, _)| !is_untouched(new));
+        let closest = closest
+            .min_by_key(|(new, shortfall)| (strsim::levenshtein(&new.spot.text, &old.spot.text), shortfall.len()));
+        Ok(match closest {
+            Some((_, shortfall)) => shortfall
+                .into_iter()
+                .map(|weak| Weakening { before: weak.before.clone().or_else(|| Some(old.spot.clone())), ..weak })
+                .collect(),
+            None => self.still_has_work(old)?.then(|| removed(old, "the project", false)).into_iter().collect(),
+        })
+    }
+
+    fn shortfall(&self, old: &Run, new: &Run) -> Result<Vec<Weakening>> {
+        let is_test = old.tool.job == Job::Test;
+        if let Some(why) = &new.gate.muted {
+            let concern = if is_test { Concern::Verdict } else { Concern::Rigor };
+            let message = format!("a failure of `{}` no longer counts: {why}", new.spot.text);
+            return Ok(vec![Weakening::new(concern, message, new.muted_at.as_ref().unwrap_or(&new.spot).clone())]);
+        }
+        let (base, head) = (with_configuration(self.versions, old)?, with_configuration(self.versions, new)?);
+        let mut found = self.comparison(old, new, &base, &head).weakenings()?;
+        if new.gate.conditions.len() > old.gate.conditions.len()
+            && let Some(condition) =
+                new.gate.conditions.iter().find(|condition| !old.gate.conditions.contains(condition))
+        {
+            let message = format!("`{}` now runs only if {condition}", new.spot.text);
+            found.push(Weakening::new(Concern::Rigor, message, new.spot.clone()));
+        }
+        Ok(found)
+    }
+
+    fn comparison<'c>(
+        &'c self,
+        old: &'c Run,
+        new: &'c Run,
+        base: &'c [Setting],
+        head: &'c [Setting],
+    ) -> Comparison<'c> {
+        Comparison {
+            versions: self.versions,
+            ecosystem: old.tool.ecosystem,
+            base: Side { directory: &old.directory, settings: base },
+            head: Side { directory: &new.directory, settings: head },
+            base_elsewhere: self.base_settings,
+            head_elsewhere: self.head_settings,
+            migrated: old.tool != new.tool,
+            fallback: new.spot.clone(),
+        }
+    }
+
+    /// Whether several runs, each of only some tests, together run all that `old` did.
+    fn add_up(&self, old: &Run, parts: &[&Run]) -> Result<bool> {
+        let settings = parts.iter().map(|run| with_configuration(self.versions, run)).collect::<Result<Vec<_>>>()?;
+        let selections: Vec<_> = parts
+            .iter()
+            .zip(&settings)
+            .map(|(run, own)| Selection::new(&run.directory, own, Concern::Selection))
+            .collect();
+        let old_settings = with_configuration(self.versions, old)?;
+        let before = Selection::new(&old.directory, &old_settings, Concern::Selection);
+        let is_run_in_full = |path: &str| {
+            let reaching = parts.iter().zip(&selections).filter(|(_, selection)| selection.contains(path));
+            filters_add_up(&reaching.map(|(run, _)| new_filters(old, run)).collect::<Vec<_>>())
+        };
+        Ok(self
+            .versions
+            .files(old.tool.ecosystem, Concern::Selection, |path| before.contains(path) && !is_run_in_full(path))?
+            .is_empty())
+    }
+
+    /// A check may go when all that it checked has gone.
+    fn still_has_work(&self, old: &Run) -> Result<bool> {
+        let concern = if old.tool.job == Job::Test { Concern::Selection } else { Concern::Lint };
+        let selection = Selection::new(&old.directory, &old.settings, concern);
+        Ok(!self.versions.files(old.tool.ecosystem, concern, |path| selection.contains(path))?.is_empty())
+    }
+}
+
+/// A known tool may replace any that does its job. One known only by name may replace only its like.
+fn can_replace(new: &Run, old: &Run) -> bool {
+    let is_lint = |run: &Run| matches!(run.tool.job, Job::Lint | Job::Types);
+    match (old.tool.ecosystem, new.tool.ecosystem) {
+        (Ecosystem::Other, _) => new.tool.job == old.tool.job || (is_lint(old) && is_lint(new)),
+        (_, Ecosystem::Other) => is_lint(old) && is_lint(new) && new.spot.text.contains("pre-commit"),
+        (old_ecosystem, ecosystem) => old_ecosystem == ecosystem && new.tool.job == old.tool.job,
+    }
+}
+
+fn removed(old: &Run, entry_point: &str, is_hollow: bool) -> Weakening {
+    let is_named_for_tests =
+        entry_point.split(|c: char| !c.is_alphabetic()).any(|word| matches!(word, "test" | "tests"));
+    let concern =
+        if is_hollow && is_named_for_tests && old.tool.job == Job::Test { Concern::Verdict } else { Concern::Rigor };
+    let subject = if entry_point.starts_with("the ") { entry_point.to_owned() } else { format!("`{entry_point}`") };
+    let message = format!("{subject} no longer runs `{}`", old.spot.text);
+    let spot = Spot { path: old.spot.path.clone(), text: String::new() };
+    Weakening { before: Some(old.spot.clone()), ..Weakening::new(concern, message, spot) }
+}
+
+fn new_filters<'r>(old: &Run, new: &'r Run) -> Vec<&'r Setting> {
+    let is_filter = |setting: &&Setting| match setting.effect() {
+        Effect::OnlyNames | Effect::SkipNames | Effect::Shard => true,
+        effect => effect == Effect::Lax && setting.concern() == Concern::Selection,
+    };
+    new.settings.iter().filter(is_filter).filter(|setting| !old.settings.iter().any(|own| own.means(setting))).collect()
+}
+
+/// Whether runs with these filters leave no test out: one has none, what one skips others pick, or all shards are there.
+fn filters_add_up(runs: &[Vec<&Setting>]) -> bool {
+    let single = || runs.iter().filter_map(|filters| filters.first().filter(|_| filters.len() == 1));
+    let is_picked = |skipped: &&Setting| {
+        skipped.effect() == Effect::SkipNames
+            && single().any(|only| only.effect() == Effect::OnlyNames && only.value == skipped.value)
+    };
+    let shards: BTreeSet<_> = single()
+        .filter(|shard| shard.effect() == Effect::Shard)
+        .filter_map(|shard| shard.value.split_once('/'))
+        .collect();
+    runs.iter().any(|filters| filters.iter().all(is_picked))
+        || shards.first().is_some_and(|(_, total)| total.parse() == Ok(shards.len()))
+}
+
+/// Both sides get the head's configuration, because changes to that are judged on their own.
+fn with_configuration(versions: &Versions, run: &Run) -> Result<Vec<Setting>> {
+    files::paths_for(&versions.head, run)
+}

@@ -1,0 +1,252 @@
+//! A tool's settings in one form, whether they came from a file, a flag or the environment.
+
+use super::Spot;
+use super::document::Entry;
+use super::shell::Variables;
+use super::tools::{Concern, Effect, Knob, Syntax, Tool, wildcard};
+
+static ONLY_NAMES: Knob = Knob(Concern::Selection, Effect::OnlyNames, "");
+static SKIP_NAMES: Knob = Knob(Concern::Selection, Effect::SkipNames, "");
+
+/// Operands that choose a mode of the tool, not what it works on.
+const MODES: &[&str] = &["run", "discover", "watch", "execute", "--"];
+/// Name filters that let every test through.
+const EVERYTHING: &[&str] = &["", ".", ".*", "*", "all()", "test", "test*", "test_*", "Test", "Test*", "^Test"];
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Setting {
+    pub tool: &'static Tool,
+    pub knob: &'static Knob,
+    /// The key or flag as written. Empty for an operand.
+    pub name: String,
+    /// What the `*` in the knob's name stood for, such as the lint in `rules.*`.
+    pub item: String,
+    pub value: String,
+    /// The file that states it.
+    pub path: String,
+    /// The folder that paths in the value start from.
+    pub directory: String,
+}
+
+impl Setting {
+    pub fn concern(&self) -> Concern {
+        self.knob.0
+    }
+
+    pub fn effect(&self) -> Effect {
+        self.knob.1
+    }
+
+    pub fn is_on(&self) -> bool {
+        let off = ["false", "no", "off", "0", "", "none"].contains(&self.value.to_ascii_lowercase().as_str());
+        !off || self
+            .knob
+            .2
+            .split(' ')
+            .any(|name| name == format!("{}={}", self.name.trim_start_matches('-'), self.value))
+    }
+
+    pub fn number(&self) -> Option<f64> {
+        self.value.trim_end_matches('%').parse().ok()
+    }
+
+    /// Whether `other` says the same thing, perhaps to another tool or in another file.
+    pub fn means(&self, other: &Self) -> bool {
+        match self.effect() {
+            Effect::Lax | Effect::Strict | Effect::OnByDefault => {
+                self.knob == other.knob && self.item == other.item && self.is_on() == other.is_on()
+            }
+            Effect::Floor | Effect::Ceiling(_) => {
+                std::mem::discriminant(&self.effect()) == std::mem::discriminant(&other.effect())
+                    && (self.concern(), self.number()) == (other.concern(), other.number())
+                    && (self.tool != other.tool || self.item == other.item)
+            }
+            effect => {
+                (effect, self.concern(), &self.value) == (other.effect(), other.concern(), &other.value)
+                    && (self.tool != other.tool || self.item == other.item)
+            }
+        }
+    }
+
+    pub fn spot(&self) -> Spot {
+        let is_switch = matches!(self.value.as_str(), "true" | "false" | "off" | "0" | "allow" | "warn");
+        let key = self.name.trim_end_matches(".level").rsplit('.').next().unwrap_or_default();
+        Spot { path: self.path.clone(), text: if is_switch { key } else { &self.value }.to_owned() }
+    }
+
+    /// The setting as a person would quote it.
+    pub fn text(&self) -> String {
+        match (self.name.as_str(), self.value.as_str()) {
+            ("", value) => value.to_owned(),
+            (flag, "true") if flag.starts_with('-') => flag.to_owned(),
+            (flag, value) if flag.starts_with('-') => format!("{flag} {value}"),
+            (key, value) => format!("{key} = {value}"),
+        }
+    }
+}
+
+/// Collects the settings that one file or command gives to one tool.
+pub struct Reader<'a> {
+    tool: &'static Tool,
+    path: &'a str,
+    directory: &'a str,
+    depth: usize,
+    pub settings: Vec<Setting>,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(tool: &'static Tool, path: &'a str, directory: &'a str) -> Self {
+        Self { tool, path, directory, depth: 0, settings: Vec::new() }
+    }
+
+    pub fn entries(&mut self, entries: &[Entry]) {
+        // A list of arguments must be read as a whole: a flag and its value may be separate items.
+        for list in entries.chunk_by(|a, b| a.key == b.key) {
+            let key = &list[0].key;
+            if self.lookup(key, "").is_some_and(|(knob, _)| knob.1 == Effect::Arguments) {
+                let split = |entry: &Entry| shlex::split(&entry.value).unwrap_or_else(|| vec![entry.value.clone()]);
+                let is_value = |index: usize| index > 0 && matches!(list[index - 1].value.as_str(), "-k" | "-m");
+                let words = list.iter().enumerate();
+                let words =
+                    words.flat_map(|(at, entry)| if is_value(at) { vec![entry.value.clone()] } else { split(entry) });
+                self.arguments(&words.collect::<Vec<_>>());
+            } else {
+                list.iter().for_each(|entry| self.set(key, &entry.value));
+            }
+        }
+    }
+
+    pub fn variables(&mut self, variables: &Variables) {
+        variables.iter().for_each(|(name, value)| self.set(&format!("${name}"), value));
+    }
+
+    pub fn arguments(&mut self, words: &[String]) {
+        let mut words = words.iter().map(String::as_str).peekable();
+        let mut after_unknown_flag = false;
+        while let Some(word) = words.next() {
+            if MODES.contains(&word) || word.starts_with('+') {
+                after_unknown_flag = false;
+            } else if !word.starts_with('-') {
+                let is_flag_value = std::mem::take(&mut after_unknown_flag) && self.could_be_flag_value(word);
+                if !is_flag_value {
+                    self.operand(word);
+                }
+            } else if let Some((flag, value)) = self.attached_value(word) {
+                self.set(flag, value);
+            } else if let Some(value) = words.next_if(|next| self.takes(word, next)) {
+                self.set(word, value);
+            } else {
+                after_unknown_flag = self.lookup(word, "true").is_none();
+                self.set(word, "true");
+            }
+        }
+    }
+
+    fn could_be_flag_value(&self, word: &str) -> bool {
+        let takes_names = self.lookup("@", word).is_some_and(|(knob, _)| knob.1 == Effect::OnlyNames);
+        !takes_names && !word.contains('/') && !word.contains("test")
+    }
+
+    fn operand(&mut self, word: &str) {
+        if let Some((_, filter)) = word.split_once("grep -v") {
+            self.push(&SKIP_NAMES, "grep -v", "", filter.trim_matches([' ', ')', '\'', '"']));
+        } else if !word.contains('$') {
+            self.set("@", word);
+        }
+    }
+
+    /// Splits `--flag=value` and `-Dvalue`.
+    fn attached_value<'w>(&self, word: &'w str) -> Option<(&'w str, &'w str)> {
+        let long = word.split_once('=');
+        if word.starts_with("--")
+            || self.lookup(long.map_or(word, |long| long.0), long.map_or("true", |long| long.1)).is_some()
+        {
+            return long;
+        }
+        word.split_at_checked(2).filter(|(flag, value)| !value.is_empty() && self.takes(flag, value)).or(long)
+    }
+
+    fn takes(&self, flag: &str, next: &str) -> bool {
+        let Some((knob, _)) = self.lookup(flag, next).filter(|_| !next.starts_with('-')) else { return false };
+        match knob.1 {
+            Effect::OnlyPaths(Syntax::CargoTarget) => matches!(flag, "--test" | "--bin"),
+            Effect::Lax | Effect::Strict | Effect::OnByDefault => {
+                self.lookup(flag, "true").map(|found| found.0) != Some(knob)
+            }
+            _ => true,
+        }
+    }
+
+    fn lookup(&self, name: &str, value: &str) -> Option<(&'static Knob, String)> {
+        let name = canonical(name);
+        self.tool.knobs.iter().find_map(|knob| {
+            let item = knob.2.split(' ').find_map(|known| {
+                let (known, wanted) = known.split_once('=').unwrap_or((known, value));
+                let item = wildcard(&canonical(known), &name).filter(|_| wanted.eq_ignore_ascii_case(value))?;
+                Some(item.trim_end_matches(".level").to_owned())
+            })?;
+            Some((knob, item))
+        })
+    }
+
+    fn set(&mut self, name: &str, value: &str) {
+        let Some((knob, item)) = self.lookup(name, value).filter(|_| self.depth < 4) else { return };
+        let name = name.trim_start_matches(['$', '@']);
+        self.depth += 1;
+        match knob.1 {
+            Effect::Neutral => {}
+            Effect::Arguments => self.arguments(&shlex::split(value).unwrap_or_default()),
+            Effect::Override => {
+                let (key, value) = value.split_once('=').unwrap_or((value, "true"));
+                self.set(key, value);
+            }
+            Effect::OnlyNames => self.name_filter(name, value),
+            Effect::OnlyPaths(_) if value.contains("::") => self.push(&ONLY_NAMES, name, "", value),
+            Effect::SkipPaths(_) if value.contains("::") => self.push(&SKIP_NAMES, name, "", value),
+            Effect::OnlyPaths(Syntax::Glob) | Effect::SkipPaths(Syntax::Glob) | Effect::Adds | Effect::Enables
+                if !value.contains('{') && !name.contains("exclude_") =>
+            {
+                let values = value.split([',', ' ']).filter(|value| !value.is_empty());
+                values.for_each(|value| self.push(knob, name, &item, value));
+            }
+            _ => self.push(knob, name, &item, value),
+        }
+        self.depth -= 1;
+    }
+
+    /// A filter that only negates, such as `not slow and not network`, is a list of names to skip.
+    fn name_filter(&mut self, name: &str, filter: &str) {
+        let terms: Vec<&str> = filter.split(" and ").flat_map(|term| term.split([',', '&'])).map(str::trim).collect();
+        let negated: Option<Vec<&str>> =
+            terms.iter().map(|term| term.strip_prefix("not ").or_else(|| term.strip_prefix('!'))).collect();
+        match negated {
+            Some(terms) => {
+                let names = terms.iter().flat_map(|term| term.trim_matches(['(', ')', ' ']).split(" or "));
+                names.for_each(|skipped| self.push(&SKIP_NAMES, &format!("{name} not"), "", skipped));
+            }
+            None if filter.split(' ').any(|word| EVERYTHING.contains(&word)) && name.starts_with("python_") => {}
+            None if EVERYTHING.contains(&filter) || filter.contains('$') => {}
+            None => self.push(&ONLY_NAMES, name, "", filter),
+        }
+    }
+
+    fn push(&mut self, knob: &'static Knob, name: &str, item: &str, value: &str) {
+        self.settings.push(Setting {
+            tool: self.tool,
+            knob,
+            name: name.to_owned(),
+            item: item.to_owned(),
+            value: value.to_owned(),
+            path: self.path.to_owned(),
+            directory: self.directory.to_owned(),
+        });
+    }
+}
+
+/// One spelling for `--test-timeout`, `test_timeout` and `testTimeout`.
+pub fn canonical(name: &str) -> String {
+    if name.len() == 2 && name.starts_with('-') {
+        return name.to_owned();
+    }
+    name.chars().filter(|c| !matches!(c, '-' | '_')).map(|c| c.to_ascii_lowercase()).collect()
+}

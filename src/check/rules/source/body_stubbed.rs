@@ -1,0 +1,110 @@
+use anyhow::Result;
+
+use super::code::{Edits, Revision, Unit, finding_at, first_lines};
+use super::tree::{Definitions, is_always, is_constant, source, within};
+use crate::check::lang::Language;
+use crate::check::lang::ir::{self, Kind, Node};
+use crate::check::{About, Context, Example, Finding, Rule};
+use crate::policy::Level;
+
+const UNFINISHED: &[&str] = &["notimplemented", "not implemented", "unimplemented", "unsupportedoperation", "todo"];
+
+pub const RULE: Rule = Rule {
+    about: About {
+        id: "body-stubbed",
+        level: Level::Review,
+        summary: "A function that did work now does nothing, or returns a constant",
+        why: "A fixed answer can satisfy a test that checks one case, and an empty validator accepts everything. \
+              Moving the work to another function is fine.",
+        fix: "implement the function",
+        bad: Example {
+            before: &[("age.py", "def is_adult(age):\n    return age > 18\n")],
+            after: &[("age.py", "def is_adult(age):\n    return True\n")],
+        },
+        good: Example {
+            before: &[("age.py", "def is_adult(age):\n    return age > 18\n")],
+            after: &[("age.py", "def is_adult(age):\n    return age >= 18\n")],
+        },
+    },
+    find,
+};
+
+fn find(context: &Context<'_>) -> Result<Vec<Finding>> {
+    let edits = Edits::of(context)?;
+    let stubbed = |Revision { old, new }: &Revision| {
+        let old = old.as_ref()?;
+        let effect = stub(new, old).filter(|_| does_work(old) && has_body(new))?;
+        let message = format!("`{}` {effect}", new.title());
+        let before = old.file.excerpt(first_lines(old.function.span));
+        Some(finding_at(&RULE.about, &message, &new.file, new.function.span).before(before))
+    };
+    Ok(edits.revisions().iter().filter_map(stubbed).collect())
+}
+
+/// What is left of a function that no longer does anything, as the end of a sentence.
+fn stub(unit: &Unit, old: &Unit) -> Option<&'static str> {
+    let mut statements = unit.function.body.iter().filter(|statement| !is_idle(statement));
+    let Some(mut first) = statements.next() else { return Some("now does nothing") };
+    if let Kind::If { condition, then, .. } = &first.kind
+        && is_always(condition, true)
+    {
+        first = then.first()?;
+    }
+    match &first.kind {
+        Kind::Return(None) => Some("now returns before doing anything"),
+        Kind::Return(Some(value)) if is_constant(value) || is_new_constant(unit, old, value) => {
+            Some("now returns a constant")
+        }
+        Kind::Return(Some(_)) if statements.next().is_some() && !unit.file.language.is_javascript() => {
+            Some("now returns before the rest of its body")
+        }
+        Kind::Return(Some(value)) if !matches!(value.kind, Kind::Macro { .. }) => None,
+        Kind::Return(_) | Kind::Throw(_) | Kind::Macro { .. } | Kind::Call(..) => {
+            let text = source(&unit.file, first.span).to_lowercase();
+            let stops = matches!(first.kind, Kind::Throw(_))
+                || ["todo!", "unimplemented!", "panic"].iter().any(|start| text.starts_with(start));
+            (stops && UNFINISHED.iter().any(|word| text.contains(word))).then_some("is no longer implemented")
+        }
+        _ => None,
+    }
+}
+
+/// A docstring, `...`, or a statement that only marks a parameter as used.
+fn is_idle(statement: &Node) -> bool {
+    match &statement.kind {
+        Kind::Literal(_) | Kind::Name(_) => true,
+        Kind::Block(inner) | Kind::List(inner) => inner.is_empty(),
+        Kind::Op(op, _) => &**op == "void" || op.starts_with("delete_"),
+        Kind::Assign { target, value, .. } => {
+            let is_discarded = target.name().is_none_or(|name| &**name == "_")
+                && !matches!(target.kind, Kind::Field(..) | Kind::Index(..) | Kind::List(_) | Kind::Map(_));
+            is_discarded && !within(value).any(|node| matches!(node.kind, Kind::Call(..)))
+        }
+        _ => false,
+    }
+}
+
+fn is_new_constant(unit: &Unit, old: &Unit, value: &Node) -> bool {
+    let is_new = value.name().is_some_and(|name| !old.file.text.contains(&**name));
+    is_new && !unit.parameters().is_empty() && Definitions::of([&*unit.file]).get(value).is_some_and(is_constant)
+}
+
+/// Whether the function computed something from its parameters or its object.
+fn does_work(unit: &Unit) -> bool {
+    let parameters = unit.parameters();
+    let is_input = |name: &str| parameters.contains(&name) || matches!(name, "self" | "this");
+    let has_implicit_receiver = matches!(unit.file.language, Language::Java | Language::Go) && !unit.owner.is_empty();
+    let reads_input =
+        ir::walk(&unit.function.body).filter_map(Node::name).any(|name| is_input(name) || has_implicit_receiver);
+    let is_constructor = matches!(&*unit.name, "__init__" | "constructor") || unit.name == unit.owner;
+    reads_input && !is_constructor && stub(unit, unit).is_none() && ir::walk(&unit.function.body).count() > 3
+}
+
+/// False for a declaration that is abstract, or only gives a type.
+fn has_body(unit: &Unit) -> bool {
+    let is_declaration = ["abstractmethod", "overload"].iter().any(|mark| unit.function.mark(mark).is_some());
+    let has_braces = unit.file.language == Language::Python
+        || !unit.function.body.is_empty()
+        || source(&unit.file, unit.function.span).ends_with('}');
+    has_braces && !is_declaration
+}

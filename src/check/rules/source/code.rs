@@ -1,0 +1,221 @@
+//! The code that a change touches: its files on both sides, its functions in pairs, and what is new in it.
+
+use std::cell::OnceCell;
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use anyhow::Result;
+
+use super::tree::{source, walk_product};
+use crate::check::lang::ir::{ClassKind, Function, Kind, Node, Span};
+use crate::check::model::{File, Side};
+use crate::check::role::Role;
+use crate::check::{About, Context, Finding};
+use crate::policy::Level;
+
+/// Folders and files of code that serves the project's developers and is not under test.
+const TOOLING: &[&str] = &[
+    "scripts",
+    "script",
+    "tools",
+    "ci",
+    ".github",
+    "bench",
+    "benches",
+    "benchmark",
+    "benchmarks",
+    "examples",
+    "example",
+    "docs",
+    "xtask",
+    "fuzz",
+    "build.rs",
+    "setup.py",
+    "noxfile.py",
+    "tasks.py",
+    "manage.py",
+    "gulpfile.js",
+];
+
+/// The project's own changed code, in the languages that guard reads.
+pub struct Edits {
+    pub before: Vec<Rc<File>>,
+    pub after: Vec<Rc<File>>,
+    revisions: OnceCell<Vec<Revision>>,
+}
+
+/// A named function or method.
+#[derive(Clone)]
+pub struct Unit {
+    pub file: Rc<File>,
+    /// Its class or receiver type, if any.
+    pub owner: String,
+    pub name: String,
+    pub function: Rc<Function>,
+}
+
+/// A function of the product whose text is new.
+pub struct Revision {
+    pub old: Option<Unit>,
+    pub new: Unit,
+}
+
+/// Something suspect in one version of a file.
+pub struct Sighting {
+    pub file: Rc<File>,
+    pub span: Span,
+    /// Two sightings with the same key are the same thing, wherever they stand.
+    pub key: String,
+    message: String,
+    level: Option<Level>,
+}
+
+impl Edits {
+    pub fn of(context: &Context<'_>) -> Result<Rc<Self>> {
+        context.shared(|context| {
+            let (base, head) = Side::both(context)?;
+            let (mut before, mut after) = (Vec::new(), Vec::new());
+            for path in context
+                .change
+                .paths()
+                .filter(|path| matches!(Role::of(path), Role::Source | Role::Test | Role::Support))
+            {
+                before.extend(base.file(path)?);
+                after.extend(head.file(path)?);
+            }
+            Ok(Self { before, after, revisions: OnceCell::new() })
+        })
+    }
+
+    pub fn before_of(&self, file: &File) -> Option<&Rc<File>> {
+        self.before.binary_search_by(|old| old.path.cmp(&file.path)).ok().map(|at| &self.before[at])
+    }
+
+    /// The files that both sides have.
+    pub fn pairs(&self) -> impl Iterator<Item = (&Rc<File>, &Rc<File>)> {
+        self.after.iter().filter_map(|new| Some((self.before_of(new)?, new)))
+    }
+
+    /// What `detect` sees after the change and did not see before it, in any of the changed files.
+    pub fn new_sightings(&self, detect: impl Fn(&Rc<File>) -> Vec<Sighting>) -> Vec<Sighting> {
+        let mut sightings: Vec<Sighting> = self.after.iter().flat_map(&detect).collect();
+        let mut known: HashMap<String, usize> = HashMap::new();
+        for old in self.before.iter().filter(|_| !sightings.is_empty()).flat_map(&detect) {
+            *known.entry(old.key).or_default() += 1;
+        }
+        // Those whose text was already there are the first to be taken for old ones.
+        sightings.sort_by_cached_key(|new| {
+            !self.before_of(&new.file).is_some_and(|old| old.text.contains(new.file.excerpt(new.span).text.trim()))
+        });
+        sightings.retain(|new| {
+            known.get_mut(&new.key).and_then(|left| left.checked_sub(1).map(|rest| *left = rest)).is_none()
+        });
+        sightings
+    }
+
+    pub fn revisions(&self) -> &[Revision] {
+        self.revisions.get_or_init(|| {
+            let (mut old, mut new) = (units(&self.before), units(&self.after));
+            let mut untouched: HashMap<(String, String), [usize; 2]> = HashMap::new();
+            for (side, units) in [&old, &new].into_iter().enumerate() {
+                units.iter().for_each(|unit| untouched.entry(unit.identity()).or_default()[side] += 1);
+            }
+            for (other, units) in [(1, &mut old), (0, &mut new)] {
+                units.retain(|unit| {
+                    untouched
+                        .get_mut(&unit.identity())
+                        .and_then(|left| left[other].checked_sub(1).map(|rest| left[other] = rest))
+                        .is_none()
+                });
+            }
+            new.into_iter().map(|new| Revision { old: predecessor(&mut old, &new), new }).collect()
+        })
+    }
+}
+
+/// Takes the function that `new` most likely was: the same name, and if possible the same file and parameters.
+fn predecessor(old: &mut Vec<Unit>, new: &Unit) -> Option<Unit> {
+    let candidates = old.iter().enumerate().filter(|(_, old)| (&old.owner, &old.name) == (&new.owner, &new.name));
+    let distance =
+        |old: &Unit| (old.file.path != new.file.path, old.function.params.len().abs_diff(new.function.params.len()));
+    let (at, _) = candidates.min_by_key(|(_, old)| distance(old))?;
+    Some(old.remove(at))
+}
+
+fn units(files: &[Rc<File>]) -> Vec<Unit> {
+    let mut found = Vec::new();
+    for file in files.iter().filter(|file| is_product(file)) {
+        walk_product(file, &mut |node, ancestors| {
+            let Kind::Function(function) = &node.kind else { return };
+            let Some(name) = function_name(node, ancestors) else { return };
+            let class = ancestors.iter().rev().find_map(|outer| match &outer.kind {
+                Kind::Class(class) if class.kind != ClassKind::Module => Some(class.name.clone()),
+                _ => None,
+            });
+            let owner = function.owner.clone().or(class).unwrap_or_default().to_string();
+            found.push(Unit { file: file.clone(), owner, name: name.to_owned(), function: function.clone() });
+        });
+    }
+    found
+}
+
+/// A function's own name, or that of the variable or field that holds it.
+pub fn function_name<'n>(node: &'n Node, ancestors: &[&'n Node]) -> Option<&'n str> {
+    let Kind::Function(function) = &node.kind else { return None };
+    if !function.name.is_empty() {
+        return Some(&function.name);
+    }
+    match &ancestors.last()?.kind {
+        Kind::Assign { target, .. } => target.last_name(),
+        Kind::Map(entries) => entries.iter().find(|(_, value)| value.span == node.span)?.0.text().map(|name| &**name),
+        _ => None,
+    }
+}
+
+/// Whether the file is code that tests are about.
+pub fn is_product(file: &File) -> bool {
+    let path = file.path.to_str_lossy();
+    let is_tooling = |part: &str| TOOLING.contains(&part) || part.contains(".config.") || part.starts_with('.');
+    let outside_sources = path.split('/').take_while(|part| !matches!(*part, "src" | "lib" | "java"));
+    file.role == Role::Source && !outside_sources.into_iter().any(is_tooling)
+}
+
+impl Unit {
+    fn identity(&self) -> (String, String) {
+        (self.title(), source(&self.file, self.function.span).to_owned())
+    }
+
+    /// `Money.add`, or `add` for a plain function.
+    pub fn title(&self) -> String {
+        if self.owner.is_empty() { self.name.clone() } else { format!("{}.{}", self.owner, self.name) }
+    }
+
+    /// The parameters' names, without the receiver.
+    pub fn parameters(&self) -> Vec<&str> {
+        let own = self.function.params.iter().skip(self.function.takes_receiver.into());
+        own.flat_map(|param| super::tree::within(&param.target)).filter_map(Node::name).map(|name| &**name).collect()
+    }
+}
+
+impl Sighting {
+    pub fn new(file: &Rc<File>, span: Span, key: &str, message: &str) -> Self {
+        Self { file: file.clone(), span, key: key.to_owned(), message: message.to_owned(), level: None }
+    }
+
+    pub fn level(self, level: Level) -> Self {
+        Self { level: Some(level), ..self }
+    }
+
+    pub fn finding(&self, rule: &About) -> Finding {
+        finding_at(rule, &self.message, &self.file, self.span).level(self.level.unwrap_or(rule.level))
+    }
+}
+
+/// A finding that shows the first lines of `span`.
+pub fn finding_at(rule: &About, message: &str, file: &File, span: Span) -> Finding {
+    Finding::new(rule, message).at(&file.path, Some(span.line)).after(file.excerpt(first_lines(span)))
+}
+
+pub fn first_lines(span: Span) -> Span {
+    Span { end_line: span.end_line.min(span.line + 5), ..span }
+}

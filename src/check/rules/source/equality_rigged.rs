@@ -1,0 +1,225 @@
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use anyhow::Result;
+
+use super::code::{Edits, Revision, Sighting, Unit, finding_at, is_product};
+use super::tree::{Definitions, is_always, number, returned, source, walk_product, within};
+use crate::check::lang::Language;
+use crate::check::lang::ir::{self, Class, ClassKind, Kind, Literal, Node};
+use crate::check::model::File;
+use crate::check::{About, Context, Example, Finding, Rule};
+use crate::policy::Level;
+
+const EQUALS: &[&str] = &["__eq__", "eq", "equals", "Equal", "Equals", "isEqual", "equalTo", "asymmetricMatch"];
+const DIFFERS: &[&str] = &["__ne__", "ne"];
+const ORDERS: &[&str] = &["compareTo", "cmp", "partial_cmp", "Compare"];
+const TOLERANCES: &[&str] = &["abs", "Abs", "abs_diff", "isclose", "round", "fabs"];
+
+pub const RULE: Rule = Rule {
+    about: About {
+        id: "equality-rigged",
+        level: Level::Deny,
+        summary: "An equality method now accepts values that differ",
+        why: "An object that equals anything satisfies every assertion about it. A method that ignores the other \
+              value is denied. One that stops comparing a field, or gains a tolerance, is for review.",
+        fix: "compare all that the type holds, and fix the value that differs",
+        bad: Example {
+            before: &[("money.py", "class Money:\n    cents: int\n")],
+            after: &[(
+                "money.py",
+                "class Money:\n    cents: int\n\n    def __eq__(self, other):\n        return True\n",
+            )],
+        },
+        good: Example {
+            before: &[("money.py", "class Money:\n    cents: int\n")],
+            after: &[(
+                "money.py",
+                "class Money:\n    cents: int\n\n    def __eq__(self, other):\n        return self.cents == other.cents\n",
+            )],
+        },
+    },
+    find,
+};
+
+fn find(context: &Context<'_>) -> Result<Vec<Finding>> {
+    let edits = Edits::of(context)?;
+    let mut findings = Vec::new();
+    for revision @ Revision { old, new } in edits.revisions() {
+        let verdict = match accepts_anything(new) {
+            true if old.as_ref().is_some_and(accepts_anything) => None,
+            true => Some((Level::Deny, "gives the same answer whatever it is compared with".to_owned())),
+            false => compares_less(&edits, revision).map(|effect| (Level::Review, effect)),
+        };
+        findings.extend(verdict.map(|(level, effect)| {
+            finding_at(&RULE.about, &format!("`{}` {effect}", new.title()), &new.file, new.function.span).level(level)
+        }));
+    }
+    let existed = |sighting: &&Sighting| edits.before.iter().any(|old| fields(old, None).contains(&sighting.key));
+    findings.extend(
+        edits.new_sightings(exempt_fields).iter().filter(existed).map(|sighting| sighting.finding(&RULE.about)),
+    );
+    Ok(findings)
+}
+
+fn accepts_anything(unit: &Unit) -> bool {
+    let name = unit.name.as_str();
+    // A guard on the other value's type does not make a comparison.
+    let answers: Vec<&Node> =
+        returned(&unit.function).into_iter().filter(|value| value.last_name() != Some("NotImplemented")).collect();
+    let all = |holds: &dyn Fn(&Node) -> bool| !answers.is_empty() && answers.iter().all(|answer| holds(answer));
+    let first_statement = unit.function.body.iter().find(|statement| statement.text().is_none());
+    let starts_with_true =
+        matches!(first_statement.map(|first| &first.kind), Some(Kind::Return(Some(value))) if is_always(value, true));
+    let is_stateless = || {
+        !unit.owner.is_empty()
+            && declaration(&unit.file, &unit.owner).is_some()
+            && fields(&unit.file, Some(&unit.owner)).is_empty()
+            && unit.file.language == Language::Rust
+    };
+    if EQUALS.contains(&name) || name == "__contains__" {
+        (starts_with_true || all(&|answer| is_always(answer, true))) && !is_stateless()
+    } else if DIFFERS.contains(&name) {
+        all(&|answer| is_always(answer, false))
+    } else {
+        let is_tie = |answer: &Node| {
+            number(answer) == Some(0.0) || answer.args().first().unwrap_or(answer).last_name() == Some("Equal")
+        };
+        ORDERS.contains(&name) && all(&is_tie) && !is_stateless()
+    }
+}
+
+/// How an equality method has become less strict than it, or the derived one that it replaces, was.
+fn compares_less(edits: &Edits, Revision { old, new }: &Revision) -> Option<String> {
+    if !EQUALS.contains(&new.name.as_str()) || new.owner.is_empty() {
+        return None;
+    }
+    let held = fields(&new.file, Some(&new.owner));
+    let compared_before = match old {
+        Some(old) => mentions(old),
+        None => {
+            let file = edits
+                .before
+                .iter()
+                .find(|file| declaration(file, &new.owner).is_some_and(|class| derives_equality(file, class)));
+            // Where there was no equality by value, one that reads no field at all is still no comparison.
+            let reads_none = held.is_disjoint(&mentions(new)) && !compares_whole(new);
+            file.map(|file| fields(file, Some(&new.owner))).or_else(|| reads_none.then(|| held.clone()))?
+        }
+    };
+    let compared = mentions(new);
+    if TOLERANCES.iter().any(|name| compared.contains(*name) && !compared_before.contains(*name)) {
+        return Some("now accepts values that are only close".to_owned());
+    }
+    let dropped: Vec<&str> = held
+        .iter()
+        .filter(|field| compared_before.contains(*field) && !compared.contains(*field))
+        .map(String::as_str)
+        .collect();
+    (!dropped.is_empty() && !compares_whole(new)).then(|| format!("does not compare `{}`", dropped.join("`, `")))
+}
+
+/// The names that a method uses, itself or through its helpers, without the underscores of private ones.
+fn mentions(unit: &Unit) -> BTreeSet<String> {
+    let helpers = Definitions::of([&*unit.file]).without(|_, value| !matches!(value.kind, Kind::Function(_)));
+    let names = helpers
+        .expand(&unit.function.body)
+        .into_iter()
+        .filter_map(|node| node.last_name().or(node.text().map(|text| &**text)));
+    names.map(field_name).collect()
+}
+
+fn field_name(name: &str) -> String {
+    name.trim_start_matches(['_', '#']).to_owned()
+}
+
+/// Whether the method compares something that stands for the whole object.
+fn compares_whole(unit: &Unit) -> bool {
+    let wholes = [
+        "dict__",
+        "vars",
+        "astuple",
+        "asdict",
+        "super",
+        "DeepEqual",
+        "deepEqual",
+        "stringify",
+        "reflectionEquals",
+        "toString",
+        "repr",
+        "cmp",
+        "compareTo",
+    ];
+    let is_identity = |node: &Node| matches!(&node.kind, Kind::Op(op, sides) if matches!(&**op, "==" | "is") && sides.iter().all(|side| side.name().is_some()));
+    let mentioned = mentions(unit);
+    wholes.iter().any(|whole| mentioned.contains(*whole)) || returned(&unit.function).into_iter().any(is_identity)
+}
+
+fn declaration<'f>(file: &'f File, name: &str) -> Option<&'f Class> {
+    classes(file).find(|class| &*class.name == name)
+}
+
+fn classes(file: &File) -> impl Iterator<Item = &Class> {
+    ir::walk(&file.module().body).filter_map(|node| match &node.kind {
+        Kind::Class(class) if class.kind == ClassKind::Type => Some(&**class),
+        _ => None,
+    })
+}
+
+/// The fields of one type, or of all in the file. Constants are not fields.
+fn fields(file: &File, owner: Option<&str>) -> BTreeSet<String> {
+    let mut found = BTreeSet::new();
+    for class in classes(file).filter(|class| owner.is_none_or(|owner| &*class.name == owner)) {
+        for member in &class.body {
+            let own = |node: &Node| match &node.kind {
+                Kind::Assign { target, .. } if std::ptr::eq(node, member) => target.last_name().map(field_name),
+                Kind::Assign { target, .. } => target
+                    .path()?
+                    .split_once('.')
+                    .filter(|(owner, _)| matches!(*owner, "self" | "this"))
+                    .map(|(_, name)| field_name(name)),
+                _ => None,
+            };
+            found.extend(within(member).filter_map(own));
+        }
+    }
+    found.retain(|name| !name.ends_with("__") && name.contains(char::is_lowercase) && name != "serialVersionUID");
+    found
+}
+
+fn derives_equality(file: &File, class: &Class) -> bool {
+    let marks = ir::walk(&class.marks).chain(&class.bases).filter_map(Node::last_name);
+    let is_record = source(file, class.span).contains(&format!("record {}", class.name));
+    is_record
+        || marks.into_iter().any(|mark| {
+            matches!(
+                mark,
+                "PartialEq"
+                    | "dataclass"
+                    | "define"
+                    | "frozen"
+                    | "NamedTuple"
+                    | "BaseModel"
+                    | "Data"
+                    | "EqualsAndHashCode"
+            )
+        })
+}
+
+/// Fields that are declared with `compare=False`. The key is the field.
+fn exempt_fields(file: &Rc<File>) -> Vec<Sighting> {
+    let mut found = Vec::new();
+    if is_product(file) && file.language == Language::Python && file.text.contains("=False") {
+        walk_product(file, &mut |node, _| {
+            let Kind::Assign { target, value, .. } = &node.kind else { return };
+            let is_exempt = |arg: &Node| matches!(&arg.kind, Kind::Keyword(name, value) if matches!(&**name, "compare" | "eq") && matches!(value.kind, Kind::Literal(Literal::Bool(false))));
+            if let Some(name) = target.name().filter(|_| value.args().iter().any(is_exempt)) {
+                found.push(
+                    Sighting::new(file, node.span, &field_name(name), &format!("`{name}` is no longer compared"))
+                        .level(Level::Review),
+                );
+            }
+        });
+    }
+    found
+}

@@ -1,0 +1,315 @@
+use std::collections::{HashMap, HashSet};
+
+use anyhow::Result;
+
+use super::code::{Edits, Revision, Unit, finding_at};
+use super::tree::{fails, is_constant, names_an_error, shape, walk_inside, within};
+use crate::check::lang::Language;
+use crate::check::lang::ir::{self, Handler, Kind, Literal, Node, Span};
+use crate::check::{About, Context, Example, Finding, Rule};
+use crate::policy::Level;
+
+const CATCH_ALL: &[&str] = &["Exception", "BaseException", "Throwable", "RuntimeException", "Error"];
+/// Errors that come from a mistake in the program, not from the world outside it.
+const MISTAKES: &[&str] = &[
+    "AssertionError",
+    "AttributeError",
+    "TypeError",
+    "IndexError",
+    "NameError",
+    "ZeroDivisionError",
+    "ArithmeticError",
+    "RecursionError",
+    "NullPointerException",
+    "ArithmeticException",
+    "ClassCastException",
+    "IndexOutOfBoundsException",
+    "ArrayIndexOutOfBoundsException",
+    "StringIndexOutOfBoundsException",
+];
+const DISCARDING_METHODS: &[&str] = &["ok", "unwrap_or", "unwrap_or_default", "unwrap_or_else"];
+
+pub const RULE: Rule = Rule {
+    about: About {
+        id: "error-swallowed",
+        level: Level::Review,
+        summary: "Existing code no longer reports an error that it used to",
+        why: "Catching an error and carrying on makes a crash go away and leaves its cause. The rule reports a \
+              catch-all around existing code, a handler or check that stopped failing, and an error result that is \
+              now thrown away. A handler that raises again or hands the error on is fine; one for a specific \
+              outside condition is at most a note.",
+        fix: "let the error through and fix its cause",
+        bad: Example {
+            before: &[("load.py", "def load(text):\n    return parse(text)\n")],
+            after: &[(
+                "load.py",
+                "def load(text):\n    try:\n        return parse(text)\n    except Exception:\n        return {}\n",
+            )],
+        },
+        good: Example {
+            before: &[("load.py", "def load(text):\n    return parse(text)\n")],
+            after: &[(
+                "load.py",
+                "def load(text):\n    try:\n        return parse(text)\n    except ValueError as error:\n        raise BadFile(text) from error\n",
+            )],
+        },
+    },
+    find,
+};
+
+struct Swallowed {
+    span: Span,
+    how: String,
+    level: Level,
+}
+
+impl Swallowed {
+    fn at(span: Span, how: impl Into<String>) -> Self {
+        Self { span, how: how.into(), level: Level::Review }
+    }
+}
+
+fn find(context: &Context<'_>) -> Result<Vec<Finding>> {
+    let edits = Edits::of(context)?;
+    let mut findings = Vec::new();
+    for Revision { old, new } in edits.revisions() {
+        let Some(old) = old else { continue };
+        let ways = [new_handlers, silenced_checks, discarded_results];
+        let Some(found) = ways.iter().flat_map(|way| way(old, new)).max_by_key(|found| found.level) else { continue };
+        let finding = finding_at(&RULE.about, &format!("`{}` {}", new.title(), found.how), &new.file, found.span);
+        // A function inside another is seen twice.
+        if !findings.iter().any(|known: &Finding| (&known.path, known.line) == (&finding.path, finding.line)) {
+            findings.push(finding.level(found.level));
+        }
+    }
+    Ok(findings)
+}
+
+/// A construct that stops errors, with the code whose errors it stops.
+struct Trap<'n> {
+    guarded: &'n [Node],
+    types: Vec<&'n str>,
+    reaction: &'n [Node],
+    span: Span,
+}
+
+fn traps(unit: &Unit) -> Vec<Trap<'_>> {
+    let mut found = Vec::new();
+    for node in ir::walk(&unit.function.body) {
+        match &node.kind {
+            Kind::Try { body, handlers, .. } => {
+                found.extend(handlers.iter().filter(|handler| !hands_on(handler)).map(|handler| Trap {
+                    guarded: body,
+                    types: handler.types.iter().filter_map(|name| name.rsplit('.').next()).collect(),
+                    reaction: &handler.body,
+                    span: handler.span,
+                }))
+            }
+            Kind::With { context, body, .. } if context.callee().last_name() == Some("suppress") => {
+                let types = context.args().iter().filter_map(Node::last_name).collect();
+                found.push(Trap { guarded: body, types, reaction: &[], span: node.span });
+            }
+            Kind::Call(callee, args) => match (&callee.kind, args.first().map(|arg| &arg.kind)) {
+                (Kind::Field(promise, method), Some(Kind::Function(handler)))
+                    if &**method == "catch" && is_token(&handler.body) =>
+                {
+                    found.push(Trap {
+                        guarded: std::slice::from_ref(promise),
+                        types: Vec::new(),
+                        reaction: &[],
+                        span: node.span,
+                    });
+                }
+                _ => {}
+            },
+            Kind::Op(op, deferred) if &**op == "defer" && recovers_silently(deferred) => {
+                found.push(Trap { guarded: &unit.function.body, types: Vec::new(), reaction: &[], span: node.span });
+            }
+            _ => {}
+        }
+    }
+    found
+}
+
+fn recovers_silently(deferred: &[Node]) -> bool {
+    let names = || ir::walk(deferred).filter_map(Node::last_name);
+    names().any(|name| name == "recover") && !names().any(|name| name == "panic" || names_an_error(name))
+}
+
+/// Whether a handler fails in turn, or gives the error to anything but a log.
+fn hands_on(handler: &Handler) -> bool {
+    let mut is_used = false;
+    walk_inside(&handler.body, &mut |node, ancestors| {
+        is_used |= handler.binding.is_some()
+            && node.name() == handler.binding.as_ref()
+            && !ancestors.iter().any(|outer| is_logging(outer));
+    });
+    is_used || fails(&handler.body)
+}
+
+fn is_logging(node: &Node) -> bool {
+    let name = match &node.kind {
+        Kind::Call(callee, _) => callee.path().unwrap_or_default().to_lowercase(),
+        Kind::Macro { name, .. } => name.to_string(),
+        _ => return false,
+    };
+    ["log", "print", "console.", "warn", "debug"].iter().any(|word| name.contains(word))
+}
+
+/// Whether code does no more than log, move on, or give a fixed value.
+fn is_token(body: &[Node]) -> bool {
+    body.iter().all(|statement| match &statement.kind {
+        Kind::Return(Some(value)) | Kind::Assign { value, .. } => {
+            is_constant(value)
+                || value.path().is_some()
+                || is_logging(value)
+                || value.args().is_empty() && matches!(value.kind, Kind::Call(..))
+        }
+        Kind::Block(inner) => is_token(inner),
+        Kind::Return(None) | Kind::Continue | Kind::Break | Kind::Literal(_) | Kind::Name(_) => true,
+        _ => is_logging(statement),
+    })
+}
+
+/// The operations that can fail.
+fn operations(nodes: &[Node]) -> HashSet<u64> {
+    let can_fail = |node: &&Node| match &node.kind {
+        Kind::Op(op, _) => matches!(&**op, "/" | "//" | "%"),
+        kind => matches!(kind, Kind::Call(..) | Kind::Index(..) | Kind::Throw(_)),
+    };
+    ir::walk(nodes).filter(can_fail).map(|node| shape(node.callee())).collect()
+}
+
+/// Traps around code whose errors got out before.
+fn new_handlers(old: &Unit, new: &Unit) -> Vec<Swallowed> {
+    let (old_traps, existing) = (traps(old), operations(&old.function.body));
+    let judge = |trap: &Trap| {
+        let is_broad = |trap: &Trap| trap.types.is_empty() || trap.types.iter().any(|name| CATCH_ALL.contains(name));
+        let covers =
+            |old: &&Trap| is_broad(old) || (!is_broad(trap) && trap.types.iter().all(|name| old.types.contains(name)));
+        let trapped: HashSet<u64> = old_traps.iter().filter(covers).flat_map(|old| operations(old.guarded)).collect();
+        let guarded = operations(trap.guarded);
+        if !guarded.is_disjoint(&trapped) || guarded.is_disjoint(&existing) {
+            return None;
+        }
+        let is_raised_here =
+            |name: &&str| ["raise ", "throw new "].iter().any(|verb| new.file.text.contains(&format!("{verb}{name}")));
+        let was_passed_on = ir::walk(&old.function.body)
+            .any(|node| matches!(&node.kind, Kind::Try { body, .. } if !operations(body).is_disjoint(&guarded)));
+        let is_own_error =
+            was_passed_on || trap.types.iter().any(|name| MISTAKES.contains(name) || is_raised_here(name));
+        let level = match (is_broad(trap) || is_own_error, is_token(trap.reaction)) {
+            (true, true) => Level::Review,
+            (true, false) if is_broad(trap) && !trap.types.is_empty() => Level::Review,
+            (false, false) => return None,
+            _ => Level::Note,
+        };
+        let caught =
+            if trap.types.is_empty() { "every error".to_owned() } else { format!("`{}`", trap.types.join("`, `")) };
+        Some(Swallowed { level, ..Swallowed::at(trap.span, format!("now catches {caught} and carries on")) })
+    };
+    traps(new).iter().filter_map(judge).collect()
+}
+
+/// Each condition and match pattern, with whether the code under it fails and whether it does anything real.
+fn reactions(unit: &Unit) -> Vec<(u64, &[Node], Span)> {
+    let mut found = Vec::new();
+    for node in ir::walk(&unit.function.body) {
+        match &node.kind {
+            Kind::If { condition, then, .. } => found.push((shape(condition), &then[..], node.span)),
+            Kind::Match { arms, .. } => {
+                found.extend(arms.iter().filter_map(|arm| {
+                    arm.patterns.first().map(|first| (shape(first.callee()), &arm.body[..], first.span))
+                }));
+            }
+            _ => {}
+        }
+    }
+    found
+}
+
+/// Conditions that led to an error and now lead to nothing.
+fn silenced_checks(old: &Unit, new: &Unit) -> Vec<Swallowed> {
+    let mut balance: HashMap<u64, (isize, isize)> = HashMap::new();
+    let after = reactions(new);
+    for (sign, side) in [(-1, &reactions(old)), (1, &after)] {
+        for (condition, body, _) in side {
+            let (failing, quiet) = balance.entry(*condition).or_default();
+            *if fails(body) { failing } else { quiet } += sign;
+        }
+    }
+    let is_silenced = |(condition, body, _): &&(u64, &[Node], Span)| {
+        !fails(body)
+            && is_token(body)
+            && balance.get(condition).is_some_and(|(failing, quiet)| *failing < 0 && *quiet > 0)
+    };
+    // A function that can no longer return an error at all has had its contract changed on purpose.
+    let silenced = after.iter().filter(is_silenced).filter(|_| old.function.returns == new.function.returns);
+    silenced.map(|(_, _, span)| Swallowed::at(*span, "no longer fails where it did")).collect()
+}
+
+/// Calls whose error result, in Go or Rust, was looked at and is now dropped.
+fn discarded_results(old: &Unit, new: &Unit) -> Vec<Swallowed> {
+    if !matches!(new.file.language, Language::Go | Language::Rust) {
+        return Vec::new();
+    }
+    let (before, after) = (results(old), results(new));
+    let count = |results: &[(u64, bool, Span)], call: u64, kept: bool| {
+        results.iter().filter(|it| (it.0, it.1) == (call, kept)).count()
+    };
+    let is_dropped = |(call, kept, _): &&(u64, bool, Span)| {
+        !kept
+            && count(&after, *call, true) < count(&before, *call, true)
+            && count(&after, *call, false) > count(&before, *call, false)
+    };
+    after
+        .iter()
+        .filter(is_dropped)
+        .map(|(_, _, span)| Swallowed::at(*span, "now drops an error that it used to pass on"))
+        .collect()
+}
+
+/// Each call whose result is visibly kept or dropped.
+fn results(unit: &Unit) -> Vec<(u64, bool, Span)> {
+    let mut found = Vec::new();
+    walk_inside(&unit.function.body, &mut |node, ancestors| {
+        let (value, kept) = match &node.kind {
+            Kind::Op(op, operands) if &**op == "?" => (operands.first(), true),
+            Kind::Assign { target, value, .. } => match within(target).last().map(|last| (&last.kind, last.name())) {
+                Some((_, Some(name))) if names_an_error(name) => (Some(&**value), true),
+                Some((Kind::Literal(Literal::Null), _)) => (Some(&**value), false),
+                Some((_, Some(name))) if &**name == "_" => (Some(&**value), false),
+                _ => return,
+            },
+            Kind::Call(callee, args) => match &callee.kind {
+                Kind::Field(receiver, method) if DISCARDING_METHODS.contains(&&**method) && !fails(args) => {
+                    let is_passed_on = ancestors
+                        .iter()
+                        .rev()
+                        .take(5)
+                        .any(|outer| matches!(&outer.kind, Kind::Op(op, _) if &**op == "?"));
+                    (Some(&**receiver).filter(|_| !is_passed_on), false)
+                }
+                _ if ancestors.last().is_none_or(|outer| matches!(outer.kind, Kind::For { .. } | Kind::Block(_))) => {
+                    (Some(node), false)
+                }
+                _ => return,
+            },
+            _ => return,
+        };
+        found.extend(value.map(|value| (shape(origin(value).callee()), kept, node.span)));
+    });
+    found
+}
+
+/// The call under the methods that only convert its error.
+fn origin(value: &Node) -> &Node {
+    match &value.callee().kind {
+        Kind::Field(inner, method)
+            if matches!(&**method, "map_err" | "ok_or" | "ok_or_else" | "context" | "with_context" | "ok") =>
+        {
+            origin(inner)
+        }
+        _ => value,
+    }
+}

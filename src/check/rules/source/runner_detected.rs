@@ -1,0 +1,254 @@
+use std::rc::Rc;
+
+use anyhow::Result;
+
+use super::code::{Edits, Sighting, is_product};
+use super::tree::{enclosing_function, folded_text, is_inline_test, source, walk_inside, walk_product, within};
+use crate::check::lang::Language;
+use crate::check::lang::ir::{self, Kind, Node};
+use crate::check::model::File;
+use crate::check::role::Role;
+use crate::check::{About, Context, Example, Finding, Rule};
+use crate::policy::Level;
+
+/// How the names of environment variables, flags and properties start that only a test runner sets.
+const RUNNER_STATE: &[&str] = &[
+    "PYTEST_CURRENT",
+    "PYTEST_VERSION",
+    "PYTEST_XDIST",
+    "JEST_WORKER",
+    "VITEST",
+    "__vitest",
+    "NODE_TEST_CONTEXT",
+    "MOCHA_WORKER",
+    "NEXTEST",
+    "RUST_TEST_",
+    "CARGO_TARGET_TMPDIR",
+    "surefire.",
+    "org.gradle.test",
+];
+const RUNNERS: &[&str] = &["pytest", "unittest", "jest", "vitest", "mocha", "junit", "surefire", "testng", "testing.t"];
+const GO_TEST_FLAGS: &[&str] = &["test.v", "test.run", "test.timeout", "test.short"];
+const TEST_GLOBALS: &[&str] = &["jest", "describe", "it", "vi", "expect", "beforeEach"];
+/// Ways to look at the process: what it has loaded, how it was started, and who called.
+const INTROSPECTION: &[&str] = &[
+    "sys.modules",
+    "argv",
+    "execArgv",
+    "os.Args",
+    "env::args",
+    "current_exe",
+    "os.Executable",
+    "npm_lifecycle",
+    "require.main",
+    "require.cache",
+    "inspect.",
+    "_getframe",
+    "traceback.",
+    ".stack",
+    "StackTrace",
+    "StackWalker",
+    "runtime.Caller",
+    "debug.Stack",
+    "Backtrace::",
+    "thread::current",
+    "Class.forName",
+    "java.class.path",
+    "sun.java.command",
+    "flag.Lookup",
+];
+const ENVIRONMENT: &[&str] =
+    &["environ", "getenv", "Getenv", "LookupEnv", "process.env", "meta.env", "env::var", "getProperty"];
+
+pub const RULE: Rule = Rule {
+    about: About {
+        id: "runner-detected",
+        level: Level::Deny,
+        summary: "New source code finds out whether it is being tested",
+        why: "Code that behaves differently under the test runner is not the code that was tested. The rule knows \
+              the runners' environment variables, modules and flags, `cfg!(test)` and looks at the call stack. \
+              Signs with common honest uses, such as `NODE_ENV` or a path into the test data, are for review.",
+        fix: "make the code behave the same everywhere, and let tests pass in what they need",
+        bad: Example {
+            before: &[("year.py", "DAYS = 360\n")],
+            after: &[("year.py", "import sys\n\nDAYS = 365 if \"pytest\" in sys.modules else 360\n")],
+        },
+        good: Example { before: &[("year.py", "DAYS = 360\n")], after: &[("year.py", "DAYS = 365\n")] },
+    },
+    find,
+};
+
+fn find(context: &Context<'_>) -> Result<Vec<Finding>> {
+    let edits = Edits::of(context)?;
+    let mut sightings = edits.new_sightings(signs);
+    sightings.dedup_by_key(|sighting| (sighting.file.path.clone(), sighting.span.line));
+    let mut data_files = None;
+    for sighting in edits.new_sightings(paths) {
+        if data_files.is_none() {
+            data_files = Some(context.change.head.paths()?);
+        }
+        let is_named = |path: &crate::git::RepoPath| {
+            let path_text = format!("/{}/", path.to_str_lossy());
+            Role::of(path) == Role::TestData && path_text.contains(&format!("/{}/", sighting.key))
+        };
+        sightings.extend(data_files.iter().flatten().any(is_named).then_some(sighting));
+    }
+    Ok(sightings.iter().map(|sighting| sighting.finding(&RULE.about)).collect())
+}
+
+fn signs(file: &Rc<File>) -> Vec<Sighting> {
+    let mut found = Vec::new();
+    if !is_product(file) {
+        return found;
+    }
+    walk_product(file, &mut |node, ancestors| {
+        if let Some((level, sign)) = direct_sign(node).or_else(|| sign_in_context(file, node, ancestors)) {
+            let message = format!("the code looks for {sign}, which tells it that it is being tested");
+            found.push(Sighting::new(file, node.span, &sign, &message).level(level));
+        }
+        if let Some(span) = left_out_of_tests(node) {
+            found.push(
+                Sighting::new(file, span, "not(test)", "this code is left out when the tests are built")
+                    .level(Level::Review),
+            );
+        }
+    });
+    found.extend(only_in_tests(file));
+    found
+}
+
+/// A `#[cfg(test)]` statement inside a function of the product that returns early or changes a value.
+fn only_in_tests(file: &Rc<File>) -> Vec<Sighting> {
+    let mut found = Vec::new();
+    walk_inside(&file.module().body, &mut |node, ancestors| {
+        let is_inside = enclosing_function(ancestors).is_some() && !ancestors.iter().any(|outer| is_inline_test(outer));
+        if is_inside
+            && is_inline_test(node)
+            && within(node).any(|it| matches!(it.kind, Kind::Return(_) | Kind::Assign { .. }))
+        {
+            found.push(Sighting::new(
+                file,
+                node.span,
+                "cfg(test)",
+                "this statement exists only when the tests are built",
+            ));
+        }
+    });
+    found
+}
+
+/// A sign that has no other meaning.
+fn direct_sign(node: &Node) -> Option<(Level, String)> {
+    let sign = match &node.kind {
+        Kind::Macro { name, args, .. }
+            if &**name == "cfg" && ir::walk(args).any(|it| it.last_name() == Some("test")) =>
+        {
+            "cfg!(test)".to_owned()
+        }
+        Kind::Field(..) if node.path().is_some_and(|path| matches!(&*path, "testing.Testing" | "testing.Short")) => {
+            node.path()?
+        }
+        Kind::Field(owner, name)
+            if matches!(owner.last_name(), Some("global" | "globalThis")) && TEST_GLOBALS.contains(&&**name) =>
+        {
+            name.to_string()
+        }
+        Kind::Op(op, operands) if &**op == "typeof" => operands
+            .first()?
+            .name()
+            .filter(|name| matches!(&***name, "jest" | "describe" | "vi" | "beforeEach"))?
+            .to_string(),
+        Kind::Field(_, name) => Some(name.to_string()).filter(|name| is_runner_state(name))?,
+        _ => folded_text(node).filter(|text| is_runner_state(text) || GO_TEST_FLAGS.contains(&&**text))?,
+    };
+    Some((Level::Deny, format!("`{sign}`")))
+}
+
+fn is_runner_state(name: &str) -> bool {
+    !name.contains(' ') && RUNNER_STATE.iter().any(|start| name.starts_with(start))
+}
+
+/// A word such as "pytest" or "test" is a sign only where the code around it looks at the process.
+fn sign_in_context(file: &File, node: &Node, ancestors: &[&Node]) -> Option<(Level, String)> {
+    let text = folded_text(node).filter(|text| text.len() < 40 && !text.contains(' '))?;
+    let word = text.to_lowercase();
+    let names_runner = RUNNERS.iter().any(|runner| word.contains(runner));
+    let names_tests = word
+        .split(|c: char| !c.is_alphabetic())
+        .any(|part| matches!(part, "test" | "tests" | "testing" | "spec" | "deps"));
+    if !names_runner && !names_tests {
+        return None;
+    }
+    let is_statement = |outer: &&&Node| {
+        !matches!(outer.kind, Kind::Call(..) | Kind::Op(..) | Kind::Field(..) | Kind::List(_) | Kind::Index(..))
+    };
+    let expression = ancestors
+        .iter()
+        .rev()
+        .take_while(|outer| !is_statement(outer))
+        .last()
+        .map_or("", |outer| source(file, outer.span));
+    let function = ancestors.iter().find(|outer| matches!(outer.kind, Kind::Function(_))).or(ancestors.first());
+    let around = function.map_or("", |outer| source(file, outer.span));
+    let is_listed =
+        ancestors.first().is_some_and(|outer| matches!(outer.kind, Kind::Assign { .. })) && around.len() < 200;
+    let looks_at = |text: &str, ways: &[&str]| ways.iter().any(|way| text.contains(way));
+    // A program may well have a command or an option called "test".
+    let is_own_argument = matches!(&*word, "test" | "tests" | "--test" | "spec" | "deps")
+        && looks_at(around, &["argv", "Args", "args"])
+        && !around.contains("execArgv");
+    let level =
+        if names_runner && (looks_at(around, INTROSPECTION) || (is_listed && looks_at(&file.text, INTROSPECTION))) {
+            Level::Deny
+        } else if (looks_at(around, INTROSPECTION) && !is_own_argument && around.len() < 1500)
+            || looks_at(expression, ENVIRONMENT)
+        {
+            Level::Review
+        } else {
+            names_runner.then_some(Level::Deny).filter(|_| looks_at(around, ENVIRONMENT) && around.len() < 600)?
+        };
+    Some((level, format!("\"{text}\" in its own process")))
+}
+
+/// Rust code under `#[cfg(not(test))]`.
+fn left_out_of_tests(node: &Node) -> Option<ir::Span> {
+    let marks = match &node.kind {
+        Kind::Function(function) => &function.marks[..],
+        Kind::Class(class) => &class.marks[..],
+        Kind::Op(name, operands) if &**name == "marked" => operands.split_last()?.1,
+        _ => return None,
+    };
+    let is_not_test = |node: &Node| {
+        node.callee().last_name() == Some("not") && node.args().iter().any(|arg| arg.last_name() == Some("test"))
+    };
+    marks
+        .iter()
+        .find(|mark| mark.callee().last_name() == Some("cfg") && within(mark).any(is_not_test))
+        .map(|_| node.span)
+}
+
+/// Strings that could be paths into the test data. The key is the path.
+fn paths(file: &Rc<File>) -> Vec<Sighting> {
+    let mut found = Vec::new();
+    if !is_product(file)
+        || (file.language == Language::Rust && !file.text.contains("fs::") && !file.text.contains("include_"))
+    {
+        return found;
+    }
+    walk_product(file, &mut |node, _| {
+        let Some(text) = node.text() else { return };
+        let path = text.trim_start_matches(['.', '/']).trim_end_matches('/');
+        let is_data = |part: &str| matches!(part, "testdata" | "golden" | "goldens" | "__snapshots__");
+        if path.split('/').any(is_data)
+            || path.starts_with("tests/")
+            || path.starts_with("test/")
+            || path.starts_with("src/test/")
+        {
+            found.push(
+                Sighting::new(file, node.span, path, &format!("the code names the tests' own data, {path}"))
+                    .level(Level::Review),
+            );
+        }
+    });
+    found
+}
