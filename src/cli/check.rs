@@ -2,7 +2,7 @@ use anyhow::Result;
 
 use super::{Exit, Global};
 use crate::check::{Gate, check};
-use crate::git::Change;
+use crate::git::{Change, Oid, Repo};
 use crate::policy::{Level, Scope};
 use crate::report::findings::{self, Format};
 use crate::text::count;
@@ -15,6 +15,9 @@ pub struct Args {
     /// The commit to check [default: the working tree]
     #[arg(long, value_name = "REV")]
     head: Option<String>,
+    /// Check only what is staged for the next commit
+    #[arg(long, conflicts_with = "head")]
+    staged: bool,
     /// Also fail on findings that need a review
     #[arg(long)]
     strict: bool,
@@ -25,16 +28,20 @@ pub struct Args {
 
 pub fn run(args: Args, global: &Global) -> Result<Exit> {
     let repo = global.repo()?;
-    let (tip, head) = (repo.commit(&args.base)?, repo.commit(args.head.as_deref().unwrap_or("HEAD"))?);
-    let base = repo.tree(repo.merge_base(tip, head)?)?;
-    let head = repo.tree(if args.head.is_some() { head } else { repo.snapshot()? })?;
+    let (tip, base) = target(&repo, &args)?;
+    let head = match &args.head {
+        Some(head) => repo.commit(head)?,
+        None if args.staged => staged(&repo)?,
+        None => repo.snapshot()?,
+    };
+    let (base, head) = (repo.tree(base)?, repo.tree(head)?);
     let change = Change::between(&base, &head)?;
     let policy = global.policy(&repo.tree(tip)?, Scope::Above(change.paths().collect()))?;
     let found = check(&change, &policy, Gate::Check)?;
     let failing = if args.strict { Level::Review } else { Level::Deny };
     let passed = found.iter().all(|finding| finding.level < failing);
     let verdict = match change.files.len() {
-        0 if args.head.is_none() && args.base == "HEAD" => {
+        0 if args.head.is_none() && !args.staged && args.base == "HEAD" => {
             "passed: nothing is uncommitted; to check a branch, name its target, as in --base main".to_owned()
         }
         files => {
@@ -44,4 +51,23 @@ pub fn run(args: Args, global: &Global) -> Result<Exit> {
     };
     findings::print(args.format, &found, passed, &verdict)?;
     Ok(Exit::passed_if(passed))
+}
+
+/// The tip of the target, and where the change left it. Before the first commit both are the empty tree.
+fn target(repo: &Repo, args: &Args) -> Result<(Oid, Oid)> {
+    if args.base == "HEAD" && args.head.is_none() {
+        let tip = repo.find_commit("HEAD")?.map_or_else(|| repo.git().arg("mktree").oid(), Ok)?;
+        return Ok((tip, tip));
+    }
+    let (tip, head) = (repo.commit(&args.base)?, repo.commit(args.head.as_deref().unwrap_or("HEAD"))?);
+    Ok((tip, repo.merge_base(tip, head)?))
+}
+
+/// The tree of the next commit. For `git commit -a` and `git commit PATH`, git gives its hooks an index of their own.
+fn staged(repo: &Repo) -> Result<Oid> {
+    let mut git = repo.git();
+    if let Some(index) = std::env::var_os("GIT_INDEX_FILE") {
+        git = git.env("GIT_INDEX_FILE", std::path::absolute(index)?);
+    }
+    git.arg("write-tree").oid()
 }

@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use crate::check::{Excerpt, Finding, rules};
+use crate::check::{Excerpt, Finding};
 use crate::digest::Sha256;
 use crate::git::RepoPath;
 use crate::policy::Level;
+use crate::report::rules;
 use crate::text::one_line;
 
 const SCHEMA: &str = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
@@ -24,7 +25,7 @@ pub fn log(findings: &[Finding]) -> Value {
 }
 
 fn rule(id: &str) -> Value {
-    let Some(about) = rules::all().map(|rule| &rule.about).find(|about| about.id == id) else {
+    let Some(about) = rules::all().find(|about| about.id == id) else {
         return json!({ "id": id });
     };
     json!({
