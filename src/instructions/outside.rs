@@ -70,8 +70,9 @@ fn in_home(home: &Path, agent: Agent) -> Vec<Entry> {
 /// Claude Code reads every folder up to the root of the file system.
 fn above(root: &Path) -> Vec<Entry> {
     let dirs = root.ancestors().enumerate().skip(1);
-    let files = dirs
-        .flat_map(|(up, dir)| ["CLAUDE.md", "CLAUDE.local.md"].map(|name| (dir.join(name), "../".repeat(up) + name)));
+    let files = dirs.flat_map(|(up, dir)| {
+        ["CLAUDE.md", "CLAUDE.local.md", "AGENTS.md"].map(|name| (dir.join(name), "../".repeat(up) + name))
+    });
     files.filter_map(|(file, name)| entry(&file, &name, Origin::Outside)).collect()
 }
 

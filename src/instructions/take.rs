@@ -43,7 +43,10 @@ impl Record {
             beyond.extend(outside::imported(root, launch.home, path, source));
         }
         entries.extend(beyond.into_iter().map(|mut entry| {
-            entry.file.expected &= !options.bare;
+            if entry.file.expected && entry.file.path.as_bytes().ends_with(b"../AGENTS.md") {
+                entry.file.shadowed_by.clone_from(&plan.agents_md_hidden_by);
+            }
+            entry.file.expected &= !options.bare && entry.file.shadowed_by.is_none();
             entry
         }));
         entries.iter_mut().for_each(|entry| entry.file.settle());

@@ -73,6 +73,16 @@ fn claude_follows_imports_for_four_hops_and_scopes_rules() {
 }
 
 #[test]
+fn claude_falls_back_on_agents_md_unless_a_claude_md_says_something() {
+    let project = Project::new(&[("AGENTS.md", "a"), (".claude/AGENTS.md", "b"), ("CLAUDE.md", "")]);
+    project.write("../AGENTS.md", "c");
+    assert!(take(&project, "claude", "").files().iter().all(|file| file.expected));
+    project.write("CLAUDE.md", "d");
+    let shadowed = take(&project, "claude", "").files().iter().filter(|file| file.shadowed_by.is_some()).count();
+    assert_eq!(shadowed, 3);
+}
+
+#[test]
 fn gemini_reads_agents_md_only_when_told_to() {
     let project = Project::new(&[("AGENTS.md", "a"), ("GEMINI.md", "g")]);
     assert_eq!(statuses(&take(&project, "gemini", "")), ["AGENTS.md: present", "GEMINI.md: expected"]);

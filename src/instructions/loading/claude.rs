@@ -5,6 +5,7 @@ use globset::{Glob, GlobSet};
 use super::{Load, Options, Planner};
 use crate::git::RepoPath;
 use crate::instructions::Kind;
+use crate::instructions::survey::Source;
 
 pub const MAX_FILE_BYTES: u64 = 4 << 20;
 const IMPORT_HOPS: usize = 4;
@@ -14,6 +15,7 @@ pub(super) fn plan(planner: &mut Planner<'_>, options: &Options) {
     if options.bare {
         return;
     }
+    planner.plan.agents_md_hidden_by = blocker(planner, RepoPath::root(), options);
     let excluded = GlobSet::new(options.excludes.iter().filter_map(|glob| Glob::new(glob).ok())).unwrap_or_default();
     for (path, source) in &planner.survey.0 {
         let load = memory(planner, path, options).filter(|_| !excluded.is_match(format!("{}/{path}", options.root)));
@@ -41,25 +43,24 @@ pub(super) fn plan(planner: &mut Planner<'_>, options: &Options) {
 
 /// How a file of standing instructions is loaded, imports aside.
 fn memory(planner: &Planner<'_>, path: &RepoPath, options: &Options) -> Option<Load> {
-    let dir = path.parent();
-    if let Some(folder) = path.ancestors().find(|dir| dir.file_name() == ".claude") {
-        let load = planner.by_place(&folder.parent())?;
-        let inside = path.below(&folder)?.to_string();
-        if inside.starts_with("rules/") && inside.ends_with(".md") {
-            return Some(if is_scoped(&planner.readable(path)?.text()) { Load::OnDemand } else { load });
-        }
-        return (inside == "CLAUDE.md").then_some(load);
-    }
-    match path.file_name().as_ref() {
-        "CLAUDE.md" | "CLAUDE.local.md" => planner.by_place(&dir),
-        "AGENTS.md" => {
-            let load = planner.by_place(&dir)?;
-            let mut own = planner.chain().into_iter().chain([dir]).flat_map(|dir| OWN_FILES.map(|name| dir.join(name)));
-            let blocker = own.find(|file| planner.readable(file).is_some()).or(options.claude_file_above.clone());
-            Some(blocker.map_or(load, Load::Shadowed))
+    let folder = path.ancestors().find(|dir| dir.file_name() == ".claude");
+    let dir = folder.as_ref().unwrap_or(path).parent();
+    let load = planner.by_place(&dir)?;
+    match path.below(&dir)?.to_str_lossy().as_ref() {
+        own if OWN_FILES.contains(&own) => Some(load),
+        "AGENTS.md" | ".claude/AGENTS.md" => Some(blocker(planner, dir, options).map_or(load, Load::Shadowed)),
+        rule if rule.starts_with(".claude/rules/") && rule.ends_with(".md") => {
+            Some(if is_scoped(&planner.readable(path)?.text()) { Load::OnDemand } else { load })
         }
         _ => None,
     }
+}
+
+/// The file that turns off the AGENTS.md of `dir`. An empty one does not.
+fn blocker(planner: &Planner<'_>, dir: RepoPath, options: &Options) -> Option<RepoPath> {
+    let mut own = planner.chain().into_iter().chain([dir]).flat_map(|dir| OWN_FILES.map(|name| dir.join(name)));
+    let has_text = |source: &Source| source.content.is_none() || !source.text().trim().is_empty();
+    own.find(|file| planner.readable(file).is_some_and(has_text)).or(options.claude_file_above.clone())
 }
 
 /// Whether a rule's front matter ties it to paths.

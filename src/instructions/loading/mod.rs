@@ -50,6 +50,8 @@ pub struct Options {
 pub struct Plan {
     pub loads: BTreeMap<RepoPath, Load>,
     pub importers: BTreeMap<RepoPath, RepoPath>,
+    /// The file that keeps Claude Code from any AGENTS.md, those above the repository included.
+    pub agents_md_hidden_by: Option<RepoPath>,
 }
 
 impl Agent {
