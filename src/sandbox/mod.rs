@@ -1,40 +1,83 @@
 //! Confinement, read tracing and egress.
-#![allow(dead_code)]
+//!
+//! guard itself stays outside: it holds the proxy, the tracer and the clock. For each job it starts its own binary
+//! as a *helper*, which builds the walls, starts the command and ends whatever that leaves behind.
+//!
+//! `view` decides what a job sees, `helper` and `platform` enforce it, and `run` ties one job together.
 
-mod home;
+mod commands;
+mod helper;
 mod job;
+mod network;
 mod outcome;
+mod protocol;
+mod run;
+mod stack;
+mod supervise;
+mod terminal;
+mod view;
+mod walk;
+mod writes;
 
-use std::process::ExitCode;
+#[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
+#[cfg_attr(not(target_os = "linux"), path = "other.rs")]
+mod platform;
 
-use anyhow::{Result, bail};
+use std::collections::BTreeSet;
+use std::sync::Mutex;
+
+use anyhow::{Result, anyhow, bail};
 
 use crate::policy::SandboxMode;
+pub use commands::denied_command;
+pub use helper::helper_main;
 pub use job::{Checkout, GitDirs, Job, Layer, PathTest, Port, Service, Stdio, Stream};
 pub use outcome::{
     Confinement, DeniedCommand, Dropped, Ending, FileRead, Gap, Guarantee, NetworkDecision, Outcome, Reads, Resource,
     Writes,
 };
-
-/// Call this first in `main`, and exit with the code if there is one: guard's own binary is the sandbox's helper.
-pub fn helper_main() -> Option<ExitCode> {
-    None
-}
-
-/// The entry of `denied` that a command line starts with, options aside.
-pub fn denied_command<'a>(_denied: &'a [String], _argv: &[String]) -> Option<&'a str> {
-    None
-}
+use protocol::Helper;
 
 /// A way of confining commands that was found to work on this machine.
 pub struct Sandbox {
     confinement: Confinement,
+    /// The helper that proved the mode to work, kept for the first job.
+    warm: Mutex<Option<Helper>>,
 }
 
 impl Sandbox {
     /// The requested mode, or else the strongest that works, found by trying. `none` is only ever given on request.
-    pub fn choose(_requested: Option<SandboxMode>) -> Result<Self> {
-        bail!("the sandbox is not built yet")
+    pub fn choose(requested: Option<SandboxMode>) -> Result<Self> {
+        if let Some(mode) = requested {
+            return Self::try_mode(mode)
+                .map_err(|why| anyhow!("the {mode} sandbox does not work here: {why:#}; see `guard doctor`"));
+        }
+        let no_staged = match Self::try_mode(SandboxMode::Staged) {
+            Ok(sandbox) => return Ok(sandbox),
+            Err(why) => format!("{why:#}"),
+        };
+        match Self::try_mode(SandboxMode::Landlock) {
+            Ok(mut sandbox) => {
+                sandbox.confinement.fallback_reason = Some(no_staged);
+                Ok(sandbox)
+            }
+            Err(no_landlock) => bail!(
+                "no sandbox works here (staged: {no_staged}; landlock: {no_landlock:#}); \
+                 see `guard doctor`, or run unconfined with `--sandbox none`"
+            ),
+        }
+    }
+
+    /// Exactly this mode, or the bare reason why it does not work.
+    pub fn try_mode(mode: SandboxMode) -> Result<Self> {
+        let mut guarantees = match mode {
+            SandboxMode::Staged => Guarantee::ALL.into(),
+            SandboxMode::Landlock => platform::try_landlock()?,
+            SandboxMode::None => BTreeSet::new(),
+        };
+        guarantees.insert(Guarantee::EnvironmentCleaned);
+        let warm = Mutex::new(Some(Helper::start(mode)?));
+        Ok(Self { confinement: Confinement { mode, fallback_reason: None, guarantees }, warm })
     }
 
     pub fn mode(&self) -> SandboxMode {
@@ -48,11 +91,18 @@ impl Sandbox {
 
     /// What an agent should be told about this sandbox, in whole sentences.
     pub fn advice(&self) -> &'static str {
-        ""
+        match self.mode() {
+            SandboxMode::Staged => {
+                "Rename a directory with `mv` or `git mv`; other ways fail with \"Invalid cross-device link\"."
+            }
+            SandboxMode::Landlock => "Put temporary files in $TMPDIR; /tmp is not writable.",
+            SandboxMode::None => "",
+        }
     }
 
     /// Runs a job to its end, and ends every process that it started.
-    pub fn run(&self, _job: Job<'_>) -> Result<Outcome> {
-        bail!("the sandbox is not built yet")
+    pub fn run(&self, job: Job<'_>) -> Result<Outcome> {
+        let warm = self.warm.lock().ok().and_then(|mut warm| warm.take());
+        run::run(job, warm, self.confinement.clone())
     }
 }

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Layer;
-use super::home::Leftovers;
+use super::view::Leftovers;
 use crate::digest::Sha256;
 use crate::git::RepoPath;
 use crate::policy::SandboxMode;

@@ -1,0 +1,89 @@
+//! The helper: guard's own binary, started afresh so that it has one thread and none of guard's secrets.
+
+mod child;
+mod monitor;
+
+use std::ffi::OsString;
+use std::os::fd::{AsFd, RawFd};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use anyhow::{Context, Result, bail};
+
+use super::protocol::{Channel, Handles, Order, Report};
+use super::{commands, platform};
+
+pub const SERVE: &str = "__sandbox";
+pub const SHIM: &str = "__shim";
+
+static IS_GUARD: AtomicBool = AtomicBool::new(false);
+
+/// Call this first in `main`, and exit with the code if there is one: guard's own binary is the sandbox's helper.
+pub fn helper_main() -> Option<ExitCode> {
+    IS_GUARD.store(true, Ordering::Relaxed);
+    let mut args = std::env::args_os().skip(1);
+    match args.next()?.to_str()? {
+        SERVE => Some(if serve(args.next()).is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE }),
+        SHIM => Some(commands::shim_main(args.collect())),
+        _ => None,
+    }
+}
+
+/// The binary that answers to [`helper_main`]: this one, or from a test binary the one that Cargo built beside it.
+pub fn executable() -> Result<PathBuf> {
+    let own = std::env::current_exe().context("cannot find guard's own binary")?;
+    if IS_GUARD.load(Ordering::Relaxed) {
+        return Ok(own);
+    }
+    let built = std::env::var_os("CARGO_BIN_EXE_guard").map(PathBuf::from);
+    built.or_else(|| Some(own.parent()?.with_file_name("guard"))).context("cannot find the guard binary")
+}
+
+fn serve(mode: Option<OsString>) -> Result<()> {
+    close_inherited();
+    let channel = Channel(std::io::stdin().as_fd().try_clone_to_owned()?.into());
+    serve_one_job(&channel, mode.is_some_and(|mode| mode == "staged"))
+        .or_else(|error| channel.send(&Report::Failed(format!("{error:#}")), &[]))
+}
+
+fn serve_one_job(channel: &Channel, staged: bool) -> Result<()> {
+    if staged {
+        platform::enter_namespaces()?;
+    }
+    channel.send(&Report::Ready, &[])?;
+    let Some((Order::Prepare(plan), _)) = channel.receive()? else { return Ok(()) };
+
+    let mut handles = Handles::default();
+    platform::prepare(&plan, &mut handles)?;
+    let mut command = child::command(&plan, &mut handles)?;
+    let (names, descriptors): (Vec<_>, Vec<_>) = handles.0.iter().map(|(name, fd)| (*name, fd.as_fd())).unzip();
+    channel.send(&Report::Prepared(names), &descriptors)?;
+    // Whoever closes a watcher last waits some milliseconds for the kernel. That should not be guard.
+    let _watcher = handles.take(super::protocol::Handle::Watcher);
+    drop(handles);
+
+    let Some((Order::Start, _)) = channel.receive()? else { return Ok(()) };
+    let monitor = monitor::Monitor::new(channel, &plan)?;
+    let child = match command.spawn() {
+        Ok(child) => rustix::process::Pid::from_child(&child),
+        Err(error) => bail!("cannot start `{}` in the sandbox: {error}", command.get_program().display()),
+    };
+    drop(command);
+    let ending = monitor.wait_for(child);
+    monitor::end_all(child);
+    channel.send(&Report::Ended(ending?), &[])?;
+    while channel.receive::<Order>()?.is_some() {}
+    Ok(())
+}
+
+/// Whatever guard's own parent left open would be a way through the walls.
+#[expect(unsafe_code, reason = "closes descriptors that nothing owns")]
+fn close_inherited() {
+    let entries = std::fs::read_dir("/dev/fd").into_iter().flatten().flatten();
+    let open: Vec<RawFd> = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
+    for descriptor in open.into_iter().filter(|descriptor| *descriptor > 2) {
+        // SAFETY: the process has just started, so no value holds one of these. The listing's own is already closed.
+        unsafe { libc::close(descriptor) };
+    }
+}

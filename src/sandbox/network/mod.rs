@@ -1,0 +1,186 @@
+//! The ways out of the sandbox: the proxy, forwarded loopback ports and the caller's services.
+//!
+//! Each is a listening socket on the job's loopback, whose connections guard accepts outside.
+
+mod proxy;
+mod route;
+
+use std::collections::{BTreeMap, HashMap};
+use std::io::{self, PipeReader};
+use std::net::{IpAddr, Shutdown, TcpListener, TcpStream};
+use std::os::fd::AsFd;
+use std::sync::{Arc, Condvar, Mutex};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use rustix::event::PollFlags;
+
+use super::protocol::{Handle, Handles};
+use super::supervise::ready;
+use super::{NetworkDecision, Port, Service};
+use crate::policy::HostPort;
+
+/// A job that opens more at once has the rest closed, so that it cannot use up guard's threads and descriptors.
+const MAX_CONNECTIONS: usize = 200;
+const MAX_DESTINATIONS: usize = 1000;
+/// How long handlers get to finish their accounts after the job has ended.
+const WIND_DOWN: Duration = Duration::from_secs(2);
+
+type Handler = Arc<dyn Fn(TcpStream) + Send + Sync>;
+
+pub struct Network {
+    proxy: Service,
+    services: Vec<Service>,
+    forwarded: Vec<HostPort>,
+    decisions: Arc<Decisions>,
+    open: Arc<Connections>,
+}
+
+impl Network {
+    pub fn new(hosts: &[HostPort], services: &[Service]) -> Result<Self> {
+        let decisions = Arc::new(Decisions::default());
+        let proxy = proxy::Proxy::new(hosts.to_vec(), Arc::clone(&decisions));
+        let port = Port::reserve().context("cannot open a loopback port for the proxy")?;
+        Ok(Self {
+            proxy: Service { port, handler: Arc::new(move |client| proxy.serve(client)) },
+            services: services.to_vec(),
+            forwarded: hosts.iter().filter(|target| is_loopback(&target.host)).cloned().collect(),
+            decisions,
+            open: Arc::default(),
+        })
+    }
+
+    pub fn proxy_url(&self) -> String {
+        format!("http://127.0.0.1:{}", self.proxy.port.number())
+    }
+
+    fn all_services(&self) -> impl Iterator<Item = &Service> {
+        self.services.iter().chain([&self.proxy])
+    }
+
+    pub fn ports(&self) -> Vec<u16> {
+        let forwarded = self.forwarded.iter().map(|target| target.port);
+        let mut ports: Vec<u16> = self.all_services().map(|service| service.port.number()).chain(forwarded).collect();
+        ports.sort_unstable();
+        ports.dedup();
+        ports
+    }
+
+    /// The sockets to accept on: those that the helper opened inside, or the host's if the job shares its network.
+    pub fn doors(&self, handles: &mut Handles) -> Result<Vec<(TcpListener, Handler)>> {
+        let mut doors = Vec::new();
+        for service in self.all_services() {
+            let inside = listeners(handles, service.port.number());
+            let sockets = if inside.is_empty() { vec![service.port.listener.try_clone()?] } else { inside };
+            doors.extend(sockets.into_iter().map(|socket| (socket, Arc::clone(&service.handler))));
+        }
+        for target in &self.forwarded {
+            let sockets = listeners(handles, target.port);
+            doors.extend(sockets.into_iter().map(|socket| (socket, self.forwarder(target.clone()))));
+        }
+        doors.iter().try_for_each(|(socket, _)| socket.set_nonblocking(true))?;
+        Ok(doors)
+    }
+
+    fn forwarder(&self, target: HostPort) -> Handler {
+        let decisions = Arc::clone(&self.decisions);
+        Arc::new(move |client| {
+            decisions.record(&target, true);
+            if let Ok(server) = route::dial(&target, |_| true) {
+                splice(&client, &client, &server);
+            }
+        })
+    }
+
+    /// Accepts until `done` is closed, and then closes what is still open.
+    pub fn serve(&self, doors: &[(TcpListener, Handler)], done: &PipeReader) {
+        let sockets = doors.iter().map(|(socket, _)| socket.as_fd());
+        let sources: Vec<_> = sockets.chain([done.as_fd()]).map(|source| (source, PollFlags::IN)).collect();
+        while let Ok(ready) = ready(&sources, None)
+            && !ready[doors.len()]
+        {
+            for ((socket, handler), _) in doors.iter().zip(ready).filter(|(_, ready)| *ready) {
+                if socket.accept().and_then(|(client, _)| self.open.hand_over(client, handler)).is_err() {
+                    // Out of descriptors, most likely; the connection stays queued.
+                    std::thread::sleep(Duration::from_millis(10));
+                }
+            }
+        }
+        self.open.close_all();
+    }
+
+    pub fn decisions(&self) -> Vec<NetworkDecision> {
+        let counts = self.decisions.0.lock().map(|counts| counts.clone()).unwrap_or_default();
+        let decision = |((destination, allowed), count)| NetworkDecision { destination, allowed, count };
+        counts.into_iter().map(decision).collect()
+    }
+}
+
+fn listeners(handles: &mut Handles, port: u16) -> Vec<TcpListener> {
+    std::iter::from_fn(|| handles.take(Handle::Listener(port))).map(TcpListener::from).collect()
+}
+
+fn is_loopback(host: &str) -> bool {
+    host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
+}
+
+/// Copies `request` to the server and the server's bytes to the client, until both have ended.
+fn splice(mut request: impl io::Read + Send, client: &TcpStream, server: &TcpStream) {
+    std::thread::scope(|scope| {
+        scope.spawn(move || {
+            let _ = io::copy(&mut request, &mut &*server);
+            let _ = server.shutdown(Shutdown::Write);
+        });
+        let failed = io::copy(&mut &*server, &mut &*client).is_err();
+        let _ = client.shutdown(if failed { Shutdown::Both } else { Shutdown::Write });
+    });
+}
+
+#[derive(Default)]
+struct Decisions(Mutex<BTreeMap<(String, bool), u64>>);
+
+impl Decisions {
+    fn record(&self, target: &HostPort, allowed: bool) {
+        let Ok(mut counts) = self.0.lock() else { return };
+        let mut key = (target.to_string(), allowed);
+        if counts.len() >= MAX_DESTINATIONS && !counts.contains_key(&key) {
+            key.0 = "(others)".to_owned();
+        }
+        *counts.entry(key).or_default() += 1;
+    }
+}
+
+#[derive(Default)]
+struct Connections {
+    /// By descriptor number.
+    streams: Mutex<HashMap<i32, TcpStream>>,
+    closed: Condvar,
+}
+
+impl Connections {
+    fn hand_over(self: &Arc<Self>, client: TcpStream, handler: &Handler) -> io::Result<()> {
+        client.set_nonblocking(false)?;
+        client.set_nodelay(true)?;
+        let kept = client.try_clone()?;
+        let key = std::os::fd::AsRawFd::as_raw_fd(&kept);
+        let Some(mut streams) = self.streams.lock().ok().filter(|streams| streams.len() < MAX_CONNECTIONS) else {
+            return Ok(());
+        };
+        let (connections, handler) = (Arc::clone(self), Arc::clone(handler));
+        std::thread::Builder::new().spawn(move || {
+            handler(client);
+            let _ = connections.streams.lock().map(|mut streams| streams.remove(&key));
+            connections.closed.notify_all();
+        })?;
+        streams.insert(key, kept);
+        Ok(())
+    }
+
+    fn close_all(&self) {
+        let Ok(streams) = self.streams.lock() else { return };
+        for stream in streams.values() {
+            let _ = stream.shutdown(Shutdown::Both);
+        }
+        drop(self.closed.wait_timeout_while(streams, WIND_DOWN, |streams| !streams.is_empty()));
+    }
+}

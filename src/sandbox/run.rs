@@ -1,0 +1,148 @@
+//! One job, from its plan to its outcome.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::network::Network;
+use super::platform::Tracer;
+use super::protocol::{self, Handle, Handles, Helper, Plan, Walls};
+use super::stack::Stack;
+use super::supervise::{DiskLimit, Streams, Supervisor};
+use super::view::{View, Workspace};
+use super::walk::{self, Census};
+use super::{Confinement, Dropped, Ending, Gap, Job, Outcome, Resource, Stdio, Writes, commands, writes};
+
+pub fn run(job: Job<'_>, warm: Option<Helper>, confinement: Confinement) -> Result<Outcome> {
+    let dir = job_dir(&job.scratch).with_context(|| format!("cannot write to {}", job.scratch.display()))?;
+    let outcome = run_in(&dir, job, warm, confinement);
+    if outcome.is_err() {
+        walk::unlock(&dir);
+    }
+    outcome
+}
+
+fn job_dir(scratch: &Path) -> io::Result<PathBuf> {
+    std::fs::create_dir_all(scratch)?;
+    let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
+    Ok(tempfile::Builder::new().prefix("job-").permissions(private).tempdir_in(scratch.canonicalize()?)?.keep())
+}
+
+fn run_in(dir: &Path, mut job: Job<'_>, warm: Option<Helper>, mut confinement: Confinement) -> Result<Outcome> {
+    let stack = Stack::new(&job.checkout.root, &job.layers, job.unreadable, dir.parent().unwrap_or(dir))?;
+    let network = Network::new(&job.hosts, &job.services)?;
+    let mut view = View::build(&job, confinement.mode, &stack, dir, &network.proxy_url())?;
+    let helper = warm.map_or_else(|| Helper::start(confinement.mode), Ok)?;
+    let mut handles = helper.prepare(plan(&job, &mut view, network.ports()))?;
+
+    view.leftovers.take_stock();
+    let copy = matches!(view.workspace, Workspace::Copy).then(|| Census::take(&view.root));
+    let root = handles.take(Handle::Root).filter(|_| job.trace_reads || job.on_write.is_some());
+    let mut tracer =
+        root.map(|root| Tracer::new(handles.take(Handle::Watcher), root, &stack, job.trace_reads, job.on_write));
+    let disk = disk_limit(&job, &view, dir);
+    let attended = attend(&helper, handles, &mut job, &network, tracer.as_mut(), disk.as_ref());
+
+    let mut dropped = Dropped::default();
+    if let Workspace::InPlace(controls) = &view.workspace {
+        controls.restore(&mut dropped)?;
+    }
+    let (mut ending, seen) = attended?;
+    walk::unlock(dir);
+    if matches!(ending, Ending::Exited(_) | Ending::Signalled(_)) && disk.is_some_and(|disk| disk.is_exceeded()) {
+        ending = Ending::OverLimit(Resource::Disk);
+    }
+    let writes = collect_writes(&view.workspace, copy.as_ref(), &stack, dir, &mut dropped)?;
+    view.leftovers.list(&mut dropped);
+    let mut reads = tracer.filter(|_| job.trace_reads).map(|tracer| tracer.finish(writes.as_ref()));
+    if let Some(reads) = reads.as_mut().filter(|_| !matches!(view.workspace, Workspace::Overlay(_))) {
+        reads.gaps.insert(Gap::NotIsolated);
+    }
+    confinement.guarantees.retain(|guarantee| !view.lost.contains(guarantee));
+    confinement.guarantees.extend(view.gained);
+    Ok(Outcome {
+        ending,
+        root: view.root,
+        writes,
+        reads,
+        network: network.decisions(),
+        denied_commands: commands::record(&job.denied_commands, view.refusal_log, &seen),
+        dropped,
+        confinement,
+        leftovers: view.leftovers,
+    })
+}
+
+fn plan(job: &Job<'_>, view: &mut View, ports: Vec<u16>) -> Plan {
+    Plan {
+        argv: std::mem::take(&mut view.argv),
+        env: std::mem::take(&mut view.env).into_iter().collect(),
+        root: view.root.clone().into(),
+        cwd: view.root.join(job.cwd.as_path()).into(),
+        streams: match &job.stdio {
+            Stdio::Null => protocol::Streams::Null,
+            Stdio::Piped { input, .. } => protocol::Streams::Piped { input: !input.is_empty() },
+            Stdio::Terminal => protocol::Streams::Terminal,
+        },
+        memory: job.limits.memory.map(|size| size.0),
+        processes: job.limits.processes.map(Into::into),
+        disk: job.limits.disk.map(|size| size.0),
+        denied_commands: job.denied_commands.clone(),
+        watch: job.trace_reads || job.on_write.is_some(),
+        ports,
+        walls: std::mem::replace(&mut view.walls, Walls::None),
+    }
+}
+
+fn disk_limit(job: &Job<'_>, view: &View, dir: &Path) -> Option<DiskLimit> {
+    let most = job.limits.disk?.0;
+    let mut dirs = [&[dir.to_owned()], &job.writable[..]].concat();
+    if matches!(view.workspace, Workspace::InPlace(_)) {
+        dirs.retain(|dir| !dir.starts_with(&view.root));
+        dirs.push(view.root.clone());
+    }
+    Some(DiskLimit::new(dirs, most))
+}
+
+/// Starts the job and stays with it. Everything but its streams is looked after by a thread.
+fn attend(
+    helper: &Helper,
+    mut handles: Handles,
+    job: &mut Job<'_>,
+    network: &Network,
+    tracer: Option<&mut Tracer<'_>>,
+    disk: Option<&DiskLimit>,
+) -> Result<(Ending, Vec<String>)> {
+    let supervisor = Supervisor::new(helper);
+    let doors = network.doors(&mut handles)?;
+    let stdio = std::mem::replace(&mut job.stdio, Stdio::Null);
+    let streams = Streams::connect(stdio, &mut handles, job.limits.output.map(|size| size.0))?;
+    let (deadline, cancel) = (job.deadline, &*job.cancel);
+    let (done, running) = io::pipe()?;
+    std::thread::scope(|scope| {
+        let _running = running;
+        scope.spawn(|| supervisor.keep_time(deadline, cancel, &done));
+        scope.spawn(|| network.serve(&doors, &done));
+        if let Some(disk) = disk {
+            scope.spawn(|| supervisor.watch_disk(disk, &done));
+        }
+        if let Some(tracer) = tracer {
+            scope.spawn(|| tracer.follow(&done));
+        }
+        supervisor.attend(streams)
+    })
+}
+
+fn collect_writes(
+    workspace: &Workspace,
+    copy: Option<&Census>,
+    stack: &Stack,
+    dir: &Path,
+    dropped: &mut Dropped,
+) -> Result<Option<Writes>> {
+    match workspace {
+        Workspace::Overlay(upper) => writes::of_overlay(upper, stack, dropped).map(Some),
+        _ => copy.map(|before| writes::of_copy(before, &dir.join("written"))).transpose(),
+    }
+}

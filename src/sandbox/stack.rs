@@ -1,0 +1,119 @@
+//! The repository as a job finds it: the checkout, then the layers, less what is hidden.
+
+use std::collections::{BTreeMap, HashSet};
+use std::fs::{self, FileType, Metadata};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use super::{Layer, PathTest, walk};
+use crate::git::RepoPath;
+
+pub struct Stack {
+    /// The checkout and then the layers, each with the paths that it removes from those before it.
+    levels: Vec<(PathBuf, HashSet<RepoPath>)>,
+    hidden: HashSet<RepoPath>,
+}
+
+impl Stack {
+    pub fn new(root: &Path, layers: &[Layer], unreadable: Option<PathTest<'_>>, scratch: &Path) -> Result<Self> {
+        let mut stack = Self { levels: vec![(root.to_owned(), HashSet::new())], hidden: HashSet::new() };
+        for Layer { dir, removed } in layers {
+            for path in removed {
+                ensure!(RepoPath::root().resolve(path.as_bytes()).as_ref() == Some(path), "cannot remove {path}");
+            }
+            let dir = dir.canonicalize().with_context(|| format!("cannot find the layer {}", dir.display()))?;
+            let removed = removed.iter().filter(|path| stack.find(path).is_some()).cloned().collect();
+            stack.levels.push((dir, removed));
+        }
+        stack.hidden.extend(scratch.strip_prefix(root).map(RepoPath::from));
+        if let Some(unreadable) = unreadable {
+            let mut found = Vec::new();
+            stack.visit(&RepoPath::root(), |path, _, _| {
+                let hide = unreadable(path);
+                found.extend(hide.then(|| path.clone()));
+                Ok(!hide)
+            })?;
+            stack.hidden.extend(found);
+        }
+        Ok(stack)
+    }
+
+    pub fn layers(&self) -> &[(PathBuf, HashSet<RepoPath>)] {
+        &self.levels[1..]
+    }
+
+    pub fn hidden(&self) -> impl Iterator<Item = &RepoPath> {
+        self.hidden.iter()
+    }
+
+    /// The levels that may hold `path`, the highest first.
+    fn levels_with(&self, path: &RepoPath) -> impl Iterator<Item = &(PathBuf, HashSet<RepoPath>)> {
+        let covers = |paths: &HashSet<RepoPath>| {
+            !paths.is_empty() && (paths.contains(path) || path.ancestors().any(|above| paths.contains(&above)))
+        };
+        let lowest = self.levels.iter().rposition(|(_, removed)| covers(removed)).unwrap_or(0);
+        self.levels[if covers(&self.hidden) { self.levels.len() } else { lowest }..].iter().rev()
+    }
+
+    /// Where `path` really is. Its parent must be known to be a directory, and not a link to one.
+    pub fn find(&self, path: &RepoPath) -> Option<(PathBuf, Metadata)> {
+        self.levels_with(path).find_map(|(dir, _)| {
+            let source = dir.join(path.as_path());
+            source.symlink_metadata().ok().map(|status| (source, status))
+        })
+    }
+
+    /// What is in a directory, with where each entry really is. Anything named `.git` is left out.
+    pub fn list(&self, dir: &RepoPath) -> BTreeMap<RepoPath, (PathBuf, FileType)> {
+        let mut entries = BTreeMap::new();
+        let mut covering = vec![&self.hidden];
+        for (level, removed) in self.levels_with(dir) {
+            let source = level.join(dir.as_path());
+            if source.symlink_metadata().is_ok_and(|status| !status.is_dir()) {
+                break;
+            }
+            for entry in fs::read_dir(source).into_iter().flatten().flatten() {
+                let name = entry.file_name();
+                let path = dir.join(name.as_encoded_bytes());
+                let shown = name != ".git" && !covering.iter().any(|paths| paths.contains(&path));
+                if let (true, Ok(kind)) = (shown, entry.file_type()) {
+                    entries.entry(path).or_insert_with(|| (entry.path(), kind));
+                }
+            }
+            covering.push(removed);
+        }
+        entries
+    }
+
+    /// Visits everything below `dir`, and enters the directories for which `each` returns true.
+    pub fn visit(
+        &self,
+        dir: &RepoPath,
+        mut each: impl FnMut(&RepoPath, &Path, FileType) -> Result<bool>,
+    ) -> Result<()> {
+        let mut pending = vec![dir.clone()];
+        while let Some(dir) = pending.pop() {
+            for (path, (source, kind)) in self.list(&dir) {
+                if each(&path, &source, kind)? && kind.is_dir() {
+                    pending.push(path);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub fn copy_to(&self, copy: &Path) -> Result<()> {
+        fs::create_dir_all(copy)?;
+        self.visit(&RepoPath::root(), |path, source, _| {
+            let copied = source
+                .symlink_metadata()
+                .and_then(|status| walk::copy_entry(source, &status, &copy.join(path.as_path())));
+            match copied {
+                // The job could not have read it either.
+                Err(error) if error.kind() == std::io::ErrorKind::PermissionDenied => Ok(false),
+                copied => copied.map(|()| true).with_context(|| format!("cannot copy {path} for the sandbox")),
+            }
+        })
+    }
+}

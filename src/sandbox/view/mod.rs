@@ -1,0 +1,178 @@
+//! What a job sees: first the [`Contents`], which are the same in every mode, and then how the mode shows them.
+
+mod credentials;
+mod env;
+mod git;
+mod history;
+mod home;
+mod program;
+mod shares;
+mod staged;
+mod toolchains;
+mod unstaged;
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::commands::{self, ShimPaths};
+use super::protocol::Walls;
+use super::stack::Stack;
+use super::{Guarantee, Job, walk};
+use crate::policy::SandboxMode;
+use env::Env;
+pub use git::Controls;
+pub use home::Leftovers;
+use shares::{Access, Shares};
+
+/// The parts of the system that every job may read.
+const SYSTEM: [&str; 13] = [
+    "/usr",
+    "/bin",
+    "/sbin",
+    "/lib",
+    "/lib32",
+    "/lib64",
+    "/libx32",
+    "/etc",
+    "/sys",
+    "/snap",
+    "/nix/store",
+    "/gnu/store",
+    "/var/lib/dpkg",
+];
+
+pub struct View {
+    pub argv: Vec<OsString>,
+    pub env: Env,
+    /// The repository, by the path that the job sees.
+    pub root: PathBuf,
+    pub workspace: Workspace,
+    pub walls: Walls,
+    pub leftovers: Leftovers,
+    pub refusal_log: Option<File>,
+    /// What the mode usually guarantees, and cannot for this job.
+    pub lost: Vec<Guarantee>,
+    /// What the mode guarantees for this job alone.
+    pub gained: Vec<Guarantee>,
+}
+
+/// Where a job's writes to the repository go.
+pub enum Workspace {
+    /// To this upper layer.
+    Overlay(PathBuf),
+    Copy,
+    InPlace(Controls),
+}
+
+/// Everything outside the repository that a job is given or kept from, by its path on the host.
+struct Contents {
+    /// The path that the private home stands for.
+    home: PathBuf,
+    shares: Shares,
+    /// Out of reach even where a directory above is shared.
+    hidden: Vec<PathBuf>,
+    /// Shown instead of what is really there.
+    files: BTreeMap<PathBuf, Vec<u8>>,
+    env: Env,
+}
+
+impl View {
+    /// Prepares in `dir`, which is empty and the job's own.
+    pub fn build(job: &Job<'_>, mode: SandboxMode, stack: &Stack, dir: &Path, proxy_url: &str) -> Result<Self> {
+        let contents = Contents::gather(job, stack, dir, proxy_url)?;
+        match mode {
+            SandboxMode::Staged => staged::build(job, contents, stack, dir),
+            _ => unstaged::build(job, contents, stack, dir, mode),
+        }
+    }
+}
+
+impl Contents {
+    fn gather(job: &Job<'_>, stack: &Stack, dir: &Path, proxy_url: &str) -> Result<Self> {
+        let mut shares = Shares::default();
+        let real_home = std::env::home_dir().filter(|home| home.is_absolute()).map(|home| shares.resolve(&home));
+        let home = home::private_path(real_home.as_deref(), &job.checkout.root);
+        let mut env = env::cleaned(job, &home, proxy_url)?;
+        let program = program::find(job, &env, stack)?;
+
+        let mut contents = Self { home, shares, hidden: Vec::new(), files: BTreeMap::new(), env: Env::new() };
+        let found = toolchains::find(job, &mut env, &program, real_home.as_deref(), &mut contents.shares);
+        contents.env = env;
+        contents.add_settings(real_home.as_deref(), &found.settings, job.avoid_root);
+        contents.add_granted(job)?;
+        contents.hide_secrets(job, real_home.as_deref(), found.secrets);
+        contents.hidden.extend(dir.parent().map(Path::to_owned));
+        Ok(contents)
+    }
+
+    fn add_granted(&mut self, job: &Job<'_>) -> Result<()> {
+        for path in &job.read_only {
+            self.shares.add(&self.home.join(path), Access::ReadOnly);
+        }
+        for path in job.copy_on_write.iter().map(|path| self.home.join(path)).collect::<Vec<_>>() {
+            self.add_copy_on_write(&path);
+        }
+        for path in &job.writable {
+            anyhow::ensure!(path.is_dir(), "cannot share {}: it is not a directory", path.display());
+            self.shares.add(path, Access::Writable);
+        }
+        for (path, content) in &job.files {
+            self.place(&self.home.join(path), content.clone());
+        }
+        Ok(())
+    }
+
+    fn add_copy_on_write(&mut self, path: &Path) {
+        if path.is_dir() {
+            self.shares.add(path, Access::Settings);
+            // Settings are often links into a repository of dotfiles.
+            for link in shares::links_in(path).into_iter().filter(|link| link.is_file() || link.is_dir()) {
+                self.shares.add(&link, Access::ReadOnly);
+            }
+        } else if let Some(content) = home::read_small(path) {
+            // As a copy, a single file can be replaced by renaming another over it.
+            self.place(path, content);
+        } else {
+            self.shares.add(path, Access::ReadOnly);
+        }
+    }
+
+    fn place(&mut self, path: &Path, content: Vec<u8>) {
+        if let Some((parent, name)) = path.parent().zip(path.file_name()) {
+            self.files.insert(self.shares.resolve(parent).join(name), content);
+        }
+    }
+
+    /// The user can grant a usual place for credentials by naming it. Nothing grants a path that the job calls secret.
+    fn hide_secrets(&mut self, job: &Job<'_>, real_home: Option<&Path>, of_toolchains: Vec<PathBuf>) {
+        let real = |path: PathBuf| Shares::default().resolve(&path);
+        let granted = job.copy_on_write.iter().chain(&job.read_only);
+        let granted: Vec<_> = granted.map(|path| real(self.home.join(path))).collect();
+        let usual = credentials::usual_places(real_home).chain(of_toolchains).map(real);
+        self.hidden.extend(usual.filter(|secret| !granted.iter().any(|path| path.starts_with(secret))));
+        let named = job.secret_paths.iter().filter_map(|path| std::path::absolute(path).ok());
+        self.hidden.extend(named.chain(crate::policy::config_dir()).map(real));
+
+        let is_hidden = |path: &Path| self.hidden.iter().any(|secret| path.starts_with(secret));
+        self.shares.paths.retain(|path, _| !is_hidden(path));
+        for path in granted.iter().filter(|path| is_hidden(path)) {
+            if !job.files.iter().any(|(placed, _)| real(self.home.join(placed)) == *path) {
+                self.files.remove(path);
+            }
+        }
+    }
+}
+
+/// Writes the shims to `dir`, and puts that first on `PATH` by its name inside. Returns the log of refusals.
+fn install_shims(job: &Job<'_>, env: &mut Env, dir: &Path, inside: &Path, guard: &Path, mv: bool) -> Result<File> {
+    let paths = ShimPaths { guard: guard.to_owned(), log: inside.join("refused") };
+    let find = |program: &str| program::on_path(program.as_ref(), env, &job.checkout.root);
+    commands::write_shims(&dir.join("bin"), &paths, &job.denied_commands, mv, find)?;
+    walk::write_file(&dir.join("refused"), b"")?;
+    env::prepend_path(env, &[inside.join("bin")])?;
+    Ok(File::open(dir.join("refused"))?)
+}
