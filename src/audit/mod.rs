@@ -1,1 +1,167 @@
-//! Which instruction versions steered which runs.
+//! Which versions of the instructions steered which runs, from the evidence that any clone holds.
+
+mod history;
+mod records;
+mod select;
+mod sources;
+mod versions;
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+pub use history::Commit;
+pub use records::{RunRecord, Unreadable};
+pub use sources::Place;
+pub use versions::{Text, Version};
+
+use crate::evidence::Trust;
+use crate::git::{Oid, Repo};
+use select::Subject;
+use versions::Catalog;
+
+const DEFAULT_BRANCHES: [&str; 5] = [
+    "refs/heads/main",
+    "refs/heads/master",
+    "refs/remotes/origin/HEAD",
+    "refs/remotes/origin/main",
+    "refs/remotes/origin/master",
+];
+
+/// Where to look, and whom to trust.
+#[derive(Default)]
+pub struct Scope<'a> {
+    /// The branch that changes are merged into; its tip holds the signer list.
+    pub base: Option<&'a str>,
+    pub signers: Option<&'a Path>,
+    /// Search every commit for pruned evidence, however long that takes.
+    pub full_history: bool,
+}
+
+/// The conditions all apply.
+#[derive(Default)]
+pub struct Query<'a> {
+    /// A run, an issue, a path, a commit or a range of commits.
+    pub subject: Option<&'a str>,
+    /// Runs under any of these versions.
+    pub instructions: &'a [String],
+    /// Runs under any version that holds this text.
+    pub containing: Option<&'a str>,
+    pub merged: bool,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Report {
+    /// The question, as guard understood it.
+    pub query: String,
+    /// Oldest first.
+    pub runs: Vec<RunRecord>,
+    /// Oldest first within each file, with figures over `runs`.
+    pub versions: Vec<Version>,
+    /// Files that are named like evidence and are not. Any of them may have been a run that the query asks for.
+    pub unreadable: Vec<Unreadable>,
+    /// What this clone could not tell.
+    pub notes: Vec<String>,
+    /// Whether the query picked `versions`, as against picking runs that had them.
+    #[serde(skip)]
+    pub is_about_versions: bool,
+}
+
+impl Report {
+    pub fn is_verified(&self) -> bool {
+        self.unreadable.is_empty() && self.runs.iter().all(|run| run.verified)
+    }
+}
+
+/// Every run that a clone knows of.
+pub struct Ledger<'a> {
+    repo: &'a Repo,
+    runs: Vec<RunRecord>,
+    unreadable: Vec<Unreadable>,
+    catalog: Catalog<'a>,
+    notes: Vec<String>,
+}
+
+impl<'a> Ledger<'a> {
+    pub fn load(repo: &'a Repo, scope: &Scope<'_>) -> Result<Self> {
+        let base = scope.base.map_or_else(|| default_base(repo), |base| repo.commit(base))?;
+        let trust = Trust::load(&repo.tree(base)?, scope.signers).context("cannot load the signer list")?;
+        let found = sources::gather(repo, base, scope.full_history)?;
+        let (runs, unreadable) = records::open_all(repo, &found.copies, &trust)?;
+        let mut notes = found.notes;
+        if trust.enrolled.is_empty() && !runs.is_empty() {
+            notes.push("The base has no signer list, so nothing can be verified; commit the one from `guard init`, or pass --signers.".into());
+        }
+        let catalog = Catalog::of(repo, base, &runs)?;
+        Ok(Self { repo, runs, unreadable, catalog, notes })
+    }
+
+    pub fn answer(self, query: &Query<'_>) -> Result<Report> {
+        let Self { repo, mut runs, unreadable, catalog, mut notes } = self;
+        let subject = query.subject.map(|word| Subject::named(repo, word, &runs, &unreadable, &catalog)).transpose()?;
+        let mut words = vec![subject.as_ref().map_or_else(|| "all runs".to_owned(), ToString::to_string)];
+        runs.retain(|run| {
+            subject.as_ref().is_none_or(|subject| subject.includes(run))
+                && (!query.merged || run.place == Place::Merged)
+        });
+
+        let mut chosen = match &subject {
+            Some(Subject::Instructions(path)) => Some(catalog.of_file(path)),
+            _ => None,
+        };
+        if !query.instructions.is_empty() {
+            let named = query.instructions.iter().map(|name| catalog.named(name)).collect::<Result<Vec<_>>>()?.concat();
+            let label = if named.is_empty() { query.instructions.join(" or ") } else { labels(&named, "or") };
+            words.push(format!("under {label}"));
+            chosen = Some(named);
+        }
+        if let Some(text) = query.containing {
+            words.push(format!("under instructions that say {text:?}"));
+            let [found, unknown] = catalog.containing(chosen, text)?;
+            if !unknown.is_empty() {
+                notes.push(format!(
+                    "This clone lacks the text of {}, which could not be searched.",
+                    labels(&unknown, "and")
+                ));
+            }
+            chosen = Some(found);
+        }
+        words.extend(query.merged.then(|| "merged only".to_owned()));
+
+        let is_about_versions = chosen.is_some();
+        if let Some(chosen) = &chosen {
+            let digests: HashSet<_> = chosen.iter().map(|version| version.sha256).collect();
+            runs.retain(|run| {
+                run.instructions.iter().any(|file| file.sha256.is_some_and(|digest| digests.contains(&digest)))
+            });
+        }
+        let mut versions = versions::tally(chosen.unwrap_or_else(|| catalog.standing()), &runs);
+        versions.retain(|version| is_about_versions || subject.is_none() || version.runs > 0);
+        Ok(Report { query: words.join(", "), runs, versions, unreadable, notes, is_about_versions })
+    }
+
+    /// The text of the one version that `name` stands for.
+    pub fn text(&self, name: &str) -> Result<Text> {
+        self.catalog.text(name)
+    }
+}
+
+fn labels(versions: &[&Version], conjunction: &str) -> String {
+    versions.iter().map(|version| version.label()).collect::<Vec<_>>().join(&format!(" {conjunction} "))
+}
+
+/// The default branch, here or on the remote, whichever is ahead; without one, what is checked out.
+fn default_base(repo: &Repo) -> Result<Oid> {
+    let mut base: Option<Oid> = None;
+    for name in DEFAULT_BRANCHES {
+        match (base, repo.find_commit(name)?) {
+            (Some(known), Some(other)) if known == other || !repo.is_ancestor(known, other)? => {}
+            (_, found) => base = found.or(base),
+        }
+    }
+    base.map_or_else(|| repo.commit("HEAD"), Ok)
+}

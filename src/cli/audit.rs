@@ -1,10 +1,75 @@
+use std::path::PathBuf;
+
 use anyhow::Result;
 
+use super::options::Format;
 use super::{Exit, Global};
+use crate::audit::{Ledger, Query, Scope};
+use crate::report::audit::{Difference, human, shown};
+use crate::report::output;
+
+const VERSIONS: &str =
+    "A VERSION is a SHA-256 or blob id (six digits are enough), a revision, REV:PATH, or a file in the checkout.";
 
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = VERSIONS)]
+pub struct Args {
+    /// A run, an issue id, a commit, a range A..B or a path; an instruction file gives its timeline [default: all runs]
+    #[arg(value_name = "RUN|ISSUE|REV|PATH")]
+    subject: Option<String>,
+    /// Only runs under this version of an instruction file; repeat it for any of several
+    #[arg(long, value_name = "VERSION")]
+    instructions: Vec<String>,
+    /// Only runs under a version that holds this text
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    containing: Option<String>,
+    /// Only runs whose change reached the base
+    #[arg(long)]
+    merged: bool,
+    /// Print a version's text
+    #[arg(long, value_name = "VERSION", conflicts_with_all = ["subject", "instructions", "containing", "merged", "diff"])]
+    text: Option<String>,
+    /// Print the difference between two versions
+    #[arg(long, num_args = 2, value_names = ["OLD", "NEW"], action = clap::ArgAction::Set)]
+    #[arg(conflicts_with_all = ["subject", "instructions", "containing", "merged"])]
+    diff: Vec<String>,
+    /// The branch that changes are merged into, whose tip says who is trusted [default: the default branch]
+    #[arg(long, value_name = "REV")]
+    base: Option<String>,
+    /// A signer list to use in the place of the base's
+    #[arg(long, value_name = "FILE")]
+    signers: Option<PathBuf>,
+    /// Search every commit for pruned evidence, even in a very long history
+    #[arg(long)]
+    full_history: bool,
+    /// Fail if a listed run is unverified, or any evidence is unreadable
+    #[arg(long)]
+    strict: bool,
+    /// How to print the result
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+}
 
-pub fn run(_: Args, _: &Global) -> Result<Exit> {
-    anyhow::bail!("guard audit is not built yet")
+pub fn run(args: Args, global: &Global) -> Result<Exit> {
+    let repo = global.repo()?;
+    let scope = Scope { base: args.base.as_deref(), signers: args.signers.as_deref(), full_history: args.full_history };
+    let ledger = Ledger::load(&repo, &scope)?;
+    if let Some(version) = &args.text {
+        let text = ledger.text(version)?;
+        print(args.format, &text, || shown(&text.text))?;
+    } else if let [old, new] = &args.diff[..] {
+        let difference = Difference::between(ledger.text(old)?, ledger.text(new)?);
+        print(args.format, &difference, || difference.human())?;
+    } else {
+        let (subject, containing) = (args.subject.as_deref(), args.containing.as_deref());
+        let report =
+            ledger.answer(&Query { subject, instructions: &args.instructions, containing, merged: args.merged })?;
+        print(args.format, &report, || human(&report))?;
+        return Ok(Exit::passed_if(!args.strict || report.is_verified()));
+    }
+    Ok(Exit::Passed)
+}
+
+fn print(format: Format, value: &impl serde::Serialize, human: impl FnOnce() -> String) -> Result<()> {
+    if format == Format::Json { output::json(value) } else { output::result(&human()) }
 }

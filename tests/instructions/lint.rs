@@ -28,10 +28,12 @@ fn nothing_is_executed() {
 }
 
 #[test]
-fn warnings_fail_only_when_strict() {
+fn warnings_fail_only_when_strict_or_raised_by_policy() {
     let project = Project::new(&[("AGENTS.md", "See [the guide](docs/guide.md) and @../shared.md\n")]);
     project.guard(&["lint"]).passes().says("docs/guide.md, which does not exist").says("is outside the repository");
     project.guard(&["lint", "--strict"]).exits(1);
+    project.write(".guard/policy.toml", "[rules]\ninstructions-link-broken = \"deny\"\n");
+    project.guard(&["lint"]).exits(1);
 }
 
 #[test]

@@ -3,6 +3,8 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod audit;
 mod commands;
 mod lint;
 mod record;
+mod reports;

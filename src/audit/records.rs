@@ -1,0 +1,146 @@
+//! Opens bundles, checks their signatures, and keeps of each run what an audit asks about.
+
+use std::num::NonZeroUsize;
+use std::path::Path;
+
+use anyhow::{Result, anyhow};
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::sources::{Holder, Place, Stored};
+use crate::evidence::{Body, Bundle, Invalid, Manifest, Outcome, Predicate, Trust, Verdict, store};
+use crate::git::{DiskFiles, Oid, Repo, RepoPath};
+use crate::instructions::InstructionFile;
+use crate::policy::LayerDigest;
+
+/// Fewer bundles than this are not worth a thread.
+const SMALLEST_SHARE: usize = 200;
+const MAX_BUNDLE_BYTES: u64 = 64 << 20;
+
+/// One run. Unless it is `verified`, all but `place` and `commit` is only what the file says.
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct RunRecord {
+    pub id: String,
+    /// Its signature is good, and its key is trusted today.
+    pub verified: bool,
+    /// Why it is not verified.
+    pub problem: Option<String>,
+    /// The principals who hold the key that signed it.
+    pub started_by: Vec<String>,
+    /// That key's fingerprint.
+    pub key: String,
+    #[schemars(with = "String")]
+    pub started_at: Timestamp,
+    pub verdict: Verdict,
+    pub summary: String,
+    pub attempts: usize,
+    pub rejected_attempts: usize,
+    pub issue: Option<String>,
+    /// The program that was run.
+    pub agent: Option<String>,
+    pub place: Place,
+    /// The commit that brought its evidence to that place.
+    pub commit: Option<Oid>,
+    pub base_commit: Oid,
+    pub changes: Manifest,
+    pub policy: Vec<LayerDigest>,
+    pub instructions: Vec<InstructionFile>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Unreadable {
+    pub id: String,
+    pub path: RepoPath,
+    pub place: Place,
+    pub commit: Option<Oid>,
+    pub problem: String,
+}
+
+type Opened = (Vec<RunRecord>, Vec<Unreadable>);
+
+pub fn open_all(repo: &Repo, copies: &[Stored], trust: &Trust) -> Result<Opened> {
+    let threads = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+    let share = copies.len().div_ceil(threads).max(SMALLEST_SHARE);
+    let dir = repo.checkout().unwrap_or(repo.git_dir());
+    let (mut runs, mut unreadable): Opened = Default::default();
+    std::thread::scope(|scope| {
+        let workers: Vec<_> =
+            copies.chunks(share).map(|share| scope.spawn(move || open_share(dir, share, trust))).collect();
+        workers.into_iter().try_for_each(|worker| {
+            let (more_runs, more_unreadable) = worker.join().map_err(|_| anyhow!("reading the evidence crashed"))??;
+            runs.extend(more_runs);
+            unreadable.extend(more_unreadable);
+            anyhow::Ok(())
+        })
+    })?;
+    runs.sort_unstable_by(|a, b| {
+        (a.started_at, &a.id, &a.problem, a.place).cmp(&(b.started_at, &b.id, &b.problem, b.place))
+    });
+    // Copies that differ only in line endings are one record. An altered copy stays, beside the original.
+    runs.dedup_by(|a, b| {
+        (&a.id, &a.problem, &a.key, &a.changes, &a.instructions)
+            == (&b.id, &b.problem, &b.key, &b.changes, &b.instructions)
+    });
+    Ok((runs, unreadable))
+}
+
+fn open_share(dir: &Path, copies: &[Stored], trust: &Trust) -> Result<Opened> {
+    // A libgit2 handle belongs to one thread.
+    let repo = Repo::discover(dir)?;
+    let (mut runs, mut unreadable): Opened = Default::default();
+    for copy in copies {
+        match open(&repo, copy)? {
+            Ok(bundle) => runs.extend(record(copy, bundle, trust)),
+            Err(invalid) => unreadable.push(Unreadable {
+                id: copy.id.clone(),
+                path: store::bundle_path(&copy.id),
+                place: copy.place,
+                commit: copy.commit,
+                problem: invalid.to_string(),
+            }),
+        }
+    }
+    Ok((runs, unreadable))
+}
+
+fn open(repo: &Repo, copy: &Stored) -> Result<Result<Bundle, Invalid>> {
+    match copy.holder {
+        Holder::Blob(blob) if repo.blob_size(blob)? > MAX_BUNDLE_BYTES => Ok(Err(Invalid::TooLarge)),
+        Holder::Blob(blob) => Ok(store::open(&copy.id, &repo.blob(blob)?)),
+        Holder::Record(commit) => store::read(&repo.tree(commit)?, &copy.id),
+        Holder::Checkout => store::read(&DiskFiles(repo.checkout()?.to_owned()), &copy.id),
+    }
+}
+
+/// `None` for a bundle that is not a run's.
+fn record(copy: &Stored, bundle: Bundle, trust: &Trust) -> Option<RunRecord> {
+    bundle.predicate.run()?;
+    let (key, started_by, problem) = match trust.signer(&bundle) {
+        Ok((key, principals)) => (key, principals, None),
+        Err(untrusted) => (bundle.header().initiator, Vec::new(), Some(untrusted.to_string())),
+    };
+    let Predicate { header, body: Body::Run(run) } = bundle.predicate else { return None };
+    let program = run.attempts.first().and_then(|attempt| attempt.command.first());
+    Some(RunRecord {
+        id: header.id,
+        verified: problem.is_none(),
+        problem,
+        started_by,
+        key: key.fingerprint(),
+        started_at: run.started_at,
+        verdict: run.verdict,
+        summary: run.summary,
+        attempts: run.attempts.len(),
+        rejected_attempts: run.attempts.iter().filter(|attempt| attempt.outcome == Outcome::Rejected).count(),
+        issue: run.task.contract.issue,
+        agent: program.and_then(|program| program.rsplit('/').next()).map(str::to_owned),
+        place: copy.place,
+        commit: copy.commit,
+        base_commit: header.base_commit,
+        changes: header.changes,
+        policy: run.policy,
+        instructions: run.instructions,
+    })
+}
