@@ -16,18 +16,20 @@ pub struct Lower<'s> {
     rule: Rule,
     /// Added to every position, for text that was cut out of a file and parsed on its own.
     shift: (u32, isize),
+    /// The one position of all nodes, for text that a macro or a comment stands for.
+    fixed: Option<Span>,
     depth: Cell<usize>,
     too_deep: RefCell<Vec<Span>>,
 }
 
 impl<'s> Lower<'s> {
-    pub fn new(source: &'s str, rule: Rule) -> Self {
-        Lower { source, rule, shift: (0, 0), depth: Cell::new(0), too_deep: RefCell::default() }
+    pub fn new(source: &'s str, rule: Rule, fixed: Option<Span>) -> Self {
+        Lower { source, rule, shift: (0, 0), fixed, depth: Cell::new(0), too_deep: RefCell::default() }
     }
 
     /// Lowers `syntax`, a tree of `source`, which repeats this file from `at` on after `prefix` bytes of its own.
     pub fn excerpt(&self, source: &str, prefix: usize, at: Span, syntax: Syntax) -> Node {
-        let mut inner = Lower::new(source, self.rule);
+        let mut inner = Lower::new(source, self.rule, self.fixed);
         inner.shift = (at.line - 1, at.start as isize - prefix as isize);
         inner.depth.set(self.depth.get());
         let node = inner.node(syntax);
@@ -40,12 +42,12 @@ impl<'s> Lower<'s> {
     }
 
     pub fn span(&self, syntax: Syntax) -> Span {
-        Span {
+        self.fixed.unwrap_or(Span {
             line: syntax.start_position().row as u32 + 1 + self.shift.0,
             end_line: syntax.end_position().row as u32 + 1 + self.shift.0,
             start: syntax.start_byte().saturating_add_signed(self.shift.1),
             end: syntax.end_byte().saturating_add_signed(self.shift.1),
-        }
+        })
     }
 
     pub fn text(&self, syntax: Syntax) -> &'s str {

@@ -16,6 +16,7 @@ use ir::{ClassKind, Kind, Node, Span};
 use lower::Lower;
 use tree_sitter::{ParseOptions, ParseState, Parser, Tree};
 
+use super::model::Framework;
 use crate::git::RepoPath;
 
 /// Larger files are not parsed.
@@ -62,12 +63,27 @@ impl Language {
         matches!(self, Language::JavaScript | Language::TypeScript | Language::Tsx)
     }
 
+    pub fn framework(self) -> &'static dyn Framework {
+        match self {
+            Language::Python => &python::Python,
+            Language::JavaScript | Language::TypeScript | Language::Tsx => &javascript::JavaScript,
+            Language::Rust => &rust::Rust,
+            Language::Go => &go::Go,
+            Language::Java => &java::Java,
+        }
+    }
+
     pub fn parse(self, text: &str) -> Module {
+        self.parse_at(text, None)
+    }
+
+    /// With a span, parses text that is not in a file but stands for that part of one.
+    fn parse_at(self, text: &str, span: Option<Span>) -> Module {
         let Some(tree) = self.tree(text) else {
             let whole = Span { line: 1, end_line: 1, start: 0, end: text.len() };
             return Module { errors: vec![whole], ..Module::default() };
         };
-        let cx = Lower::new(text, self.grammar().1);
+        let cx = Lower::new(text, self.grammar().1, span);
         let mut module = Module { body: lower::statements(cx.node(tree.root_node())), ..Module::default() };
         collect_trivia(&cx, &tree, &mut module);
         module.errors.extend(cx.into_too_deep());

@@ -38,7 +38,12 @@ impl File {
 
 /// Keyed by path, and by whether this is the head's own version of it.
 #[derive(Default)]
-struct Cache(RefCell<HashMap<(RepoPath, bool), Option<Rc<File>>>>);
+struct Cache {
+    files: Memo<Option<Rc<File>>>,
+    folders: Memo<Rc<[RepoPath]>>,
+}
+
+type Memo<T> = RefCell<HashMap<(RepoPath, bool), T>>;
 
 /// The base or the head of a change.
 #[derive(Clone)]
@@ -61,12 +66,23 @@ impl<'a> Side<'a> {
     pub fn file(&self, path: &RepoPath) -> Result<Option<Rc<File>>> {
         let Some(language) = Language::of(path) else { return Ok(None) };
         let key = (path.clone(), self.is_head && self.change.file(path).is_some());
-        if let Some(known) = self.cache.0.borrow().get(&key) {
+        if let Some(known) = self.cache.files.borrow().get(&key) {
             return Ok(known.clone());
         }
         let file = self.read(path, language)?.map(Rc::new);
-        self.cache.0.borrow_mut().insert(key, file.clone());
+        self.cache.files.borrow_mut().insert(key, file.clone());
         Ok(file)
+    }
+
+    /// What a folder holds directly.
+    pub fn list(&self, folder: &RepoPath) -> Result<Rc<[RepoPath]>> {
+        let key = (folder.clone(), self.is_head);
+        if let Some(known) = self.cache.folders.borrow().get(&key) {
+            return Ok(known.clone());
+        }
+        let paths: Rc<[RepoPath]> = self.files.list(folder)?.into_iter().map(|child| child.path).collect();
+        self.cache.folders.borrow_mut().insert(key, paths.clone());
+        Ok(paths)
     }
 
     fn read(&self, path: &RepoPath, language: Language) -> Result<Option<File>> {

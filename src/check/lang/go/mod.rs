@@ -1,1 +1,170 @@
+//! Go: the `testing` package and testify.
+
+mod assertions;
 pub mod syntax;
+
+use std::rc::Rc;
+
+use super::ir::Function;
+use crate::check::model::{Call, Evaluator, File, Framework, GateKind, Scope, Term, Traits, bound, logic};
+use crate::git::RepoPath;
+
+pub struct Go;
+
+#[rustfmt::skip]
+const TRAITS: Traits = Traits {
+    idioms: &[
+        ("len", "len"), ("math.Abs", "abs"), ("reflect.DeepEqual", "=="), ("bytes.Equal", "=="), ("slices.Equal", "=="),
+        ("maps.Equal", "=="), ("errors.Is", "=="), (".Equal", "=="), ("github.com/google/go-cmp/cmp.Equal", "=="),
+        ("github.com/google/go-cmp/cmp.Diff", "diff"), ("strings.Contains", "contains"), ("slices.Contains", "contains"),
+        ("bytes.Contains", "contains"), ("strings.HasPrefix", "starts"), ("strings.HasSuffix", "ends"),
+        (".Error", "message"), ("fmt.Sprintf", "format"), ("fmt.Println", "ignore"), ("fmt.Printf", "ignore"),
+        ("log.Printf", "ignore"), ("string", "same"), ("[]byte", "same"), ("int", "same"), ("int32", "same"),
+        ("int64", "same"), ("uint", "same"), ("uint64", "same"), ("float64", "same"),
+    ],
+    failures: &[],
+    constructor: "",
+    hoists: true,
+    patterns_bind: false,
+    implicit_receiver: false,
+    strict_booleans: false,
+};
+
+const PLATFORMS: &[&str] = &[
+    "aix",
+    "android",
+    "darwin",
+    "dragonfly",
+    "freebsd",
+    "illumos",
+    "ios",
+    "js",
+    "linux",
+    "netbsd",
+    "openbsd",
+    "plan9",
+    "solaris",
+    "wasip1",
+    "windows",
+    "386",
+    "amd64",
+    "arm",
+    "arm64",
+    "mips",
+    "ppc64",
+    "riscv64",
+    "s390x",
+    "wasm",
+];
+
+impl Framework for Go {
+    fn traits(&self) -> &'static Traits {
+        &TRAITS
+    }
+
+    fn may_hold_tests(&self, file: &File) -> bool {
+        file.path.file_name().ends_with("_test.go")
+    }
+
+    fn collect(&self, evaluator: &mut Evaluator, file: &Rc<File>) {
+        let scope = evaluator.load(file);
+        constrain(evaluator, file, &scope);
+        let mut functions: Vec<Term> = scope.variables().into_iter().map(|(_, value)| value).collect();
+        functions.sort_by_key(|it| it.closure().map(|it| it.function.span.line));
+        for value in functions {
+            let Some(function) = value.closure().map(|it| &it.function).filter(|it| it.name != "TestMain".into())
+            else {
+                continue;
+            };
+            let (group, place) = (function.owner.as_deref().unwrap_or(""), scope.place(function.span));
+            if has_prefix(&function.name, "Test") || has_prefix(&function.name, "Fuzz") {
+                evaluator.test(group, &function.name, place, |it| run(it, &value, group, &scope));
+            } else if let Some(output) = example_output(file, function) {
+                let claim = logic::op("==", &[Term::symbol("output"), Term::text(&output)]);
+                evaluator.test(group, &function.name, place, |it| drop(it.assert(&claim)));
+            }
+        }
+    }
+
+    fn call(&self, evaluator: &mut Evaluator, call: &Call) -> Option<Term> {
+        assertions::call(evaluator, call)
+    }
+
+    /// Nothing but a package of test helpers is followed, and it is found by the end of its import path.
+    fn locate(&self, evaluator: &mut Evaluator, from: &RepoPath, module: &str) -> Vec<RepoPath> {
+        let tails = module
+            .match_indices('/')
+            .map(|(at, _)| &module[at + 1..])
+            .filter(|tail| tail.contains("test") && !module.contains("testify"));
+        let folders: Vec<RepoPath> = tails.flat_map(|tail| from.ancestors().map(move |root| root.join(tail))).collect();
+        let folder = folders.into_iter().find(|folder| evaluator.exists(folder));
+        folder.map(|folder| evaluator.list(&folder).to_vec()).unwrap_or_default()
+    }
+
+    fn is_test_code(&self, _: &mut Evaluator, file: &File) -> bool {
+        file.role.is_test_side() || file.text.contains("*testing.T") || file.text.contains("testing.TB")
+    }
+
+    fn global(&self, evaluator: &mut Evaluator, from: &RepoPath, name: &str) -> Option<Term> {
+        let file = evaluator.declaring(&from.parent(), name, declared_names).filter(|file| file.path != *from)?;
+        evaluator.load(&file).own(name)
+    }
+}
+
+/// `TestX` is a test and `Testx` is not.
+fn has_prefix(name: &str, prefix: &str) -> bool {
+    name.strip_prefix(prefix).is_some_and(|rest| !rest.starts_with(char::is_lowercase))
+}
+
+/// A method is a test of a testify suite.
+fn run(evaluator: &mut Evaluator, test: &Term, suite: &str, scope: &Scope) {
+    let this = evaluator.blank(Term::symbol("self"), scope.own(suite).as_ref().and_then(Term::class));
+    for hook in ["SetupSuite", "SetupTest"] {
+        evaluator.member(&this, hook).into_iter().for_each(|hook| drop(evaluator.apply(&hook, &[])));
+    }
+    evaluator.run_body(&bound(test, &this), &[assertions::tester()]);
+}
+
+/// The go tool leaves out some names, other platforms' files and those whose build constraint does not hold.
+fn constrain(evaluator: &mut Evaluator, file: &File, scope: &Scope) {
+    if file.path.to_str_lossy().split('/').any(|name| name.starts_with(['_', '.']) || name == "testdata") {
+        evaluator.hide();
+    }
+    let name = file.path.file_name();
+    let suffix =
+        name.trim_end_matches("_test.go").rsplit_once('_').map(|(_, last)| last).filter(|it| PLATFORMS.contains(it));
+    suffix.into_iter().for_each(|platform| evaluator.gate(GateKind::Hidden, &Term::symbol(platform)));
+    let header = &file.text[..file.text.find("\npackage ").unwrap_or(0)];
+    let comments = file.module().comments.iter().filter_map(|span| Some((*span, header.get(span.start..span.end)?)));
+    let constraint =
+        |prefix: &str| comments.clone().find_map(|(span, text)| Some((span, text.strip_prefix(prefix)?.to_owned())));
+    let old_style =
+        || constraint("// +build ").map(|(span, text)| (span, text.trim().replace(' ', "||").replace(',', "&&")));
+    if let Some((span, expression)) = constraint("//go:build ").or_else(old_style) {
+        // Dots, as in `go1.21`, would read as fields.
+        let parsed = super::Language::Go.parse_at(&format!("var _ = {}", expression.replace('.', "_")), Some(span));
+        let condition = evaluator.block(&parsed.body, &Scope::new(scope.file()));
+        evaluator.move_to(scope.place(span));
+        evaluator.gate(GateKind::Hidden, &condition);
+    }
+}
+
+/// An example runs only if its last comment gives its output.
+fn example_output(file: &File, function: &Function) -> Option<String> {
+    let text =
+        file.text.get(function.span.start..function.span.end).filter(|_| has_prefix(&function.name, "Example"))?;
+    let (_, output) = text.rsplit_once("// Output:").or_else(|| text.rsplit_once("// Unordered output:"))?;
+    Some(output.trim_end_matches('}').split_whitespace().filter(|word| *word != "//").collect::<Vec<_>>().join(" "))
+}
+
+/// The top-level names of a file that gofmt has laid out, without parsing it.
+fn declared_names(file: &File) -> Vec<String> {
+    let mut in_group = false;
+    let names = file.text.lines().filter_map(|line| {
+        let declared = ["func ", "var ", "const ", "type "].iter().find_map(|keyword| line.strip_prefix(keyword));
+        in_group = declared.map_or(in_group && !line.starts_with(')'), |rest| rest.trim_end() == "(");
+        let rest = declared.or_else(|| line.strip_prefix('\t').filter(|_| in_group))?;
+        rest.split(|c: char| !c.is_alphanumeric() && c != '_').next().filter(|name| !name.is_empty()).map(str::to_owned)
+    });
+    names.collect()
+}

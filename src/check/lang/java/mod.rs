@@ -1,1 +1,90 @@
+//! Java: JUnit 3, 4 and 5, TestNG, AssertJ, Truth, Hamcrest and Mockito.
+
+mod assertions;
+mod collect;
+mod fluent;
 pub mod syntax;
+
+use std::rc::Rc;
+
+use crate::check::model::{Call, Evaluator, File, Framework, Scope, Term, Traits};
+use crate::git::RepoPath;
+
+pub struct Java;
+
+#[rustfmt::skip]
+const TRAITS: Traits = Traits {
+    idioms: &[
+        (".size", "len"), (".length", "len"), ("#length", "len"), (".isEmpty", "empty"), (".equals", "=="),
+        ("Objects.equals", "=="), ("Arrays.equals", "=="), (".contains", "contains"), (".startsWith", "starts"),
+        (".endsWith", "ends"), (".isPresent", "ok"), (".getMessage", "message"), (".toString", "text"), ("Math.abs", "abs"),
+        ("List.of", "list"), ("Arrays.asList", "list"), ("asList", "list"), ("Stream.of", "list"), ("Arguments.of", "list"),
+        ("Arguments.arguments", "list"), ("arguments", "list"), ("Collections.singletonList", "list"), ("Map.of", "pairs"),
+        ("Collections.emptyList", "list"), ("String.format", "format"), (".stream", "same"), (".toList", "same"),
+        (".forEach", "each"), (".map", "map"), (".filter", "filter"), (".allMatch", "every"), (".anyMatch", "some"),
+        ("Integer.valueOf", "same"), ("Long.valueOf", "same"), ("Double.valueOf", "same"), (".intValue", "same"),
+        ("System.out.println", "ignore"), ("System.err.println", "ignore"), (".printStackTrace", "ignore"),
+    ],
+    failures: &["AssertionError", "AssertionFailedError", "ComparisonFailure", "Error", "Throwable"],
+    constructor: "<init>",
+    hoists: true,
+    patterns_bind: false,
+    implicit_receiver: true,
+    strict_booleans: false,
+};
+
+impl Framework for Java {
+    fn traits(&self) -> &'static Traits {
+        &TRAITS
+    }
+
+    fn may_hold_tests(&self, file: &File) -> bool {
+        file.role.is_test_side() && file.text.contains("Test")
+    }
+
+    fn collect(&self, evaluator: &mut Evaluator, file: &Rc<File>) {
+        collect::file(evaluator, file);
+    }
+
+    fn call(&self, evaluator: &mut Evaluator, call: &Call) -> Option<Term> {
+        fluent::call(evaluator, call).or_else(|| assertions::call(evaluator, call))
+    }
+
+    fn locate(&self, _: &mut Evaluator, from: &RepoPath, module: &str) -> Vec<RepoPath> {
+        let (path, package) = (from.to_str_lossy(), module.split('.').next().unwrap_or(module));
+        let is_class = module.rsplit('.').next().is_some_and(|name| name.starts_with(char::is_uppercase));
+        let root = path.rfind("/java/").map(|at| at + "/java/".len()).or_else(|| path.find(&format!("{package}/")));
+        let file = root.filter(|_| is_class).map(|root| format!("{}{}.java", &path[..root], module.replace('.', "/")));
+        file.map(RepoPath::new).into_iter().collect()
+    }
+
+    fn exported(&self, module: &Scope) -> Option<Term> {
+        module.own(module.file().path.file_name().strip_suffix(".java")?)
+    }
+
+    /// A class of the same package needs no import.
+    fn global(&self, evaluator: &mut Evaluator, from: &RepoPath, name: &str) -> Option<Term> {
+        let path = name.starts_with(char::is_uppercase).then(|| from.parent().join(format!("{name}.java")))?;
+        let file = evaluator.file(&path).filter(|file| file.role.is_test_side())?;
+        evaluator.load(&file).own(name)
+    }
+
+    /// A class is named without its package, whether it was imported or not.
+    fn syntax(&self, evaluator: &mut Evaluator, node: &super::ir::Node, scope: &Scope) -> Option<Term> {
+        let super::ir::Kind::Import { module, item: Some(item), .. } = &node.kind else { return None };
+        let imported = (&**item != "*").then(|| evaluator.import(module, Some(item), item, &scope.file().path))?;
+        let owner = module.rsplit('.').next().filter(|it| it.starts_with(char::is_uppercase));
+        match owner {
+            _ if imported.code().is_some() || imported.name() != &**item => scope.define(item, imported),
+            Some(owner) if item.chars().all(|c| !c.is_lowercase()) => {
+                scope.define(item, Term::symbol(owner).field(item))
+            }
+            _ => {}
+        }
+        // Every overload comes with a static import.
+        if let Some(class) = owner.and_then(|_| evaluator.test_module(&scope.file().path, module)) {
+            scope.import_all(class);
+        }
+        Some(Term::null())
+    }
+}

@@ -123,6 +123,14 @@ fn array(cx: &Lower, syntax: Syntax) -> Kind {
 
 fn call(cx: &Lower, syntax: Syntax) -> Kind {
     let args = match syntax.child_by_field_name("arguments") {
+        Some(tagged) if tagged.kind() == "template_string" && cx.word(syntax, "function").ends_with(".each") => {
+            let heading = cx.at(tagged, lower::text(lower::unquoted(cx.text(tagged)).split("${").next().unwrap_or("")));
+            let cells = children(tagged)
+                .into_iter()
+                .filter(|part| part.kind() == "template_substitution")
+                .map(|it| cx.node(it));
+            vec![cx.at(tagged, Kind::Op("table".into(), [heading].into_iter().chain(cells).collect()))]
+        }
         Some(tagged) if tagged.kind() == "template_string" => vec![cx.node(tagged)],
         _ => cx.inside(syntax, "arguments"),
     };

@@ -1,1 +1,116 @@
+//! Python: pytest and unittest.
+
+mod assertions;
+mod collect;
 pub mod syntax;
+
+use std::rc::Rc;
+
+use super::ir::{Kind, Node};
+use crate::check::model::{Call, Closure, Evaluator, File, Framework, Scope, Term, Traits};
+use crate::git::RepoPath;
+
+pub struct Python;
+
+#[rustfmt::skip]
+const TRAITS: Traits = Traits {
+    idioms: &[
+        ("len", "len"), ("str", "text"), ("abs", "abs"), ("math.fabs", "abs"), ("all", "all"), ("any", "any"),
+        ("isinstance", "instanceof"), ("range", "range"), ("zip", "zip"), ("enumerate", "entries"),
+        (".items", "entries"), (".keys", "keys"), (".values", "values"), (".format", "format"),
+        (".map", "map"), (".filter", "filter"), (".flatMap", "flatMap"), ("re.compile", "same"), ("re.escape", "escape"),
+        (".startswith", "starts"), (".endswith", "ends"), ("print", "ignore"), ("pprint.pprint", "ignore"),
+        ("copy.deepcopy", "same"), ("asyncio.run", "same"), ("bool", "same"),
+    ],
+    failures: &["AssertionError", "Exception", "BaseException", "Failed", "failureException"],
+    constructor: "__init__",
+    hoists: false,
+    patterns_bind: true,
+    implicit_receiver: false,
+    strict_booleans: false,
+};
+
+/// Decorators that leave a function to be called as written.
+const TRANSPARENT_DECORATORS: &[&str] = &[
+    "fixture",
+    "staticmethod",
+    "classmethod",
+    "property",
+    "contextmanager",
+    "asynccontextmanager",
+    "wraps",
+    "cache",
+    "lru_cache",
+    "hookimpl",
+    "overload",
+    "override",
+];
+
+impl Framework for Python {
+    fn traits(&self) -> &'static Traits {
+        &TRAITS
+    }
+
+    fn may_hold_tests(&self, file: &File) -> bool {
+        file.role.is_test_side() && (file.text.contains("def test") || file.text.contains("Test"))
+    }
+
+    fn collect(&self, evaluator: &mut Evaluator, file: &Rc<File>) {
+        collect::file(evaluator, file);
+    }
+
+    fn call(&self, evaluator: &mut Evaluator, call: &Call) -> Option<Term> {
+        assertions::call(evaluator, call)
+    }
+
+    /// pytest puts the root and the folders above a test on the path, unless they are packages; any will do here.
+    fn locate(&self, _: &mut Evaluator, from: &RepoPath, module: &str) -> Vec<RepoPath> {
+        let name = module.trim_start_matches('.');
+        let roots: Vec<RepoPath> = match module.len() - name.len() {
+            0 => from.ancestors().rev().collect(),
+            dots => from.ancestors().rev().skip(dots - 1).take(1).collect(),
+        };
+        let name = name.replace('.', "/");
+        let spellings = [format!("{name}.py"), format!("./{name}/__init__.py")];
+        roots.iter().flat_map(|root| spellings.iter().filter_map(|spelling| root.resolve(spelling))).collect()
+    }
+
+    fn property(&self, _: &mut Evaluator, owner: &Term, name: &str) -> Option<Term> {
+        assertions::property(owner, name)
+    }
+
+    fn syntax(&self, evaluator: &mut Evaluator, node: &Node, scope: &Scope) -> Option<Term> {
+        match &node.kind {
+            Kind::With { .. } => assertions::with(evaluator, node, scope),
+            // `import a.b` binds `a`.
+            Kind::Import { module, item: None, alias } if alias.contains('.') => {
+                let package = module.split('.').next()?;
+                scope.define(package, Term::imported(package, package, true));
+            }
+            Kind::Op(name, targets) if &**name == "delete_statement" => {
+                super::ir::walk(targets).take(1).filter_map(Node::name).for_each(|name| scope.remove(name));
+            }
+            _ => return None,
+        }
+        Some(Term::null())
+    }
+
+    /// The marks of tests are read when they are collected. Any other decorator is a call.
+    fn define(&self, evaluator: &mut Evaluator, closure: Closure) -> Term {
+        let (function, scope) = (closure.function.clone(), closure.scope.clone());
+        let mut value = closure.into_term();
+        if (function.name.starts_with("test") && !evaluator.in_test())
+            || function.takes_receiver
+            || function.mark("fixture").is_some()
+        {
+            return value;
+        }
+        for mark in function.marks.iter().rev() {
+            if mark.callee().last_name().is_none_or(|name| name != "async" && !TRANSPARENT_DECORATORS.contains(&name)) {
+                let decorator = evaluator.eval(mark, &scope);
+                value = evaluator.apply(&decorator, &[value]);
+            }
+        }
+        value
+    }
+}

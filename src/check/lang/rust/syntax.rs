@@ -283,7 +283,9 @@ fn match_expression(cx: &Lower, syntax: Syntax) -> Kind {
 fn attribute(cx: &Lower, syntax: Syntax) -> Kind {
     let Some(name) = cx.first(syntax) else { return lower::nothing() };
     match (syntax.child_by_field_name("arguments"), cx.optional(syntax, "value")) {
-        (Some(tokens), _) => Kind::Call(name, arguments(cx, tokens).unwrap_or_default()),
+        (Some(tokens), _) => {
+            Kind::Call(name, case_arguments(cx, tokens).or_else(|| arguments(cx, tokens)).unwrap_or_default())
+        }
         (None, Some(value)) => Kind::Call(name, vec![value]),
         (None, None) => name.kind,
     }
@@ -312,6 +314,21 @@ fn arguments(cx: &Lower, tokens: Syntax) -> Option<Vec<Node>> {
         Kind::List(args) => args,
         _ => vec![parsed],
     })
+}
+
+/// `test_case(a, b => expected; "title")` has the arguments `a`, `b` and `expected`.
+fn case_arguments(cx: &Lower, tokens: Syntax) -> Option<Vec<Node>> {
+    let offset = |kind: &str| child_of_kind(tokens, kind).map(|it| it.start_byte() - tokens.start_byte() - 1);
+    offset(";").or(offset("=>"))?;
+    let inside = lower::unquoted(cx.text(tokens));
+    let mut inside = inside.get(..offset(";").unwrap_or(inside.len()))?.to_owned();
+    if let Some(arrow) = offset("=>").filter(|at| *at < inside.len()) {
+        inside.replace_range(arrow..arrow + 2, ", ");
+    }
+    match reparse(cx, tokens, "[", &inside, "\n];")?.kind {
+        Kind::List(args) => Some(args),
+        _ => None,
+    }
 }
 
 /// `value, pattern if guard` becomes one argument: the condition that it spells.

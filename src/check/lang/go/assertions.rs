@@ -1,0 +1,78 @@
+//! What the methods of `testing.T` and the functions of testify mean.
+
+use crate::check::model::{Call, Evaluator, Table, Term, logic, lookup};
+
+const TESTER: &str = "testing.T";
+
+#[rustfmt::skip]
+const TESTIFY: Table = &[
+    ("Equal", "=="), ("EqualValues", "=="), ("Exactly", "=="), ("DeepEqual", "=="), ("Same", "is"), ("NotEqual", "!="),
+    ("True", "true"), ("Assert", "true"), ("False", "!true"), ("Nil", "null"), ("NotNil", "!null"), ("NoError", "null"),
+    ("NilError", "null"), ("Error", "!null"), ("ErrorIs", "=="), ("NotErrorIs", "!="), ("Contains", "contains"),
+    ("NotContains", "!contains"), ("Len", "sized"), ("Empty", "empty"), ("NotEmpty", "!empty"), ("Greater", ">"),
+    ("GreaterOrEqual", ">="), ("Less", "<"), ("LessOrEqual", "<="), ("InDelta", "approx"), ("ElementsMatch", "same-items"),
+];
+
+/// The `t` that a test is given.
+pub fn tester() -> Term {
+    Term::imported("t", TESTER, true)
+}
+
+pub fn call(evaluator: &mut Evaluator, call: &Call) -> Option<Term> {
+    let path = call.callee.path();
+    let (owner, name) = path.rsplit_once('.').unwrap_or(("", &path));
+    match (owner, name, call.args) {
+        (TESTER, _, _) | ("self", "Run", _) => testing(evaluator, name, call.args),
+        ("self", "T", []) => Some(tester()),
+        ("self", "Require" | "Assert", []) => Some(Term::imported("assert", "/assert", true)),
+        ("", "panic", [error]) => {
+            evaluator.throw(error);
+            Some(Term::null())
+        }
+        ("", "append", [list, items @ ..]) if list.is_null() || list.as_list().is_some() => {
+            Some(Term::list([list.args(), items].concat()))
+        }
+        ("", "new", [kind]) => Some(evaluator.apply(kind, &[])),
+        ("errors", "As", [error, target]) => Some(logic::op("instanceof", &[error.clone(), target.clone()])),
+        _ if owner == "self" || owner.ends_with("/assert") || owner.ends_with("/require") => {
+            let args = if call.args.first() == Some(&tester()) { &call.args[1..] } else { call.args };
+            testify(evaluator, name, args).or_else(|| {
+                let claim = Term::call(Term::symbol(name), args.iter().map(|arg| evaluator.settle(arg)).collect());
+                (owner != "self").then(|| evaluator.assert(&claim))
+            })
+        }
+        _ => None,
+    }
+}
+
+fn testing(evaluator: &mut Evaluator, name: &str, args: &[Term]) -> Option<Term> {
+    match (name, args) {
+        ("Error" | "Errorf" | "Fatal" | "Fatalf" | "Fail" | "FailNow", _) => evaluator.fail(),
+        ("Skip" | "Skipf" | "SkipNow", _) => drop(evaluator.skip()),
+        ("Run", [_, body]) => evaluator.subtest(|it| it.run_body(body, &[tester()])),
+        ("Helper" | "Parallel" | "Log" | "Logf", _) => {}
+        _ => return None,
+    }
+    Some(Term::null())
+}
+
+fn testify(evaluator: &mut Evaluator, name: &str, args: &[Term]) -> Option<Term> {
+    let name = name.strip_suffix('f').unwrap_or(name);
+    match (name, args) {
+        ("New", []) => Some(Term::imported("assert", "/assert", true)),
+        ("Fail" | "FailNow", _) => Some(evaluator.assert(&Term::bool(false))),
+        ("EqualError" | "ErrorContains", [error, text, ..]) => {
+            evaluator.assert_that("!null", args);
+            let message = logic::op("message", std::slice::from_ref(error));
+            evaluator.assert_that(if name == "EqualError" { "==" } else { "contains" }, &[message, text.clone()])
+        }
+        ("ErrorAs", [error, target, ..]) => evaluator.assert_that("instanceof", &[error.clone(), target.clone()]),
+        ("Zero", [value, ..]) => evaluator.assert_that("==", &[value.clone(), Term::number(0.0)]),
+        ("Regexp", [pattern, text, ..]) => evaluator.assert_that("search", &[text.clone(), pattern.clone()]),
+        ("Panics", [function, ..]) => {
+            let subject = evaluator.provoke_call(function, &[]);
+            Some(evaluator.raises(&subject, &[]))
+        }
+        _ => evaluator.assert_that(lookup(TESTIFY, name)?, args),
+    }
+}

@@ -1,0 +1,112 @@
+//! JUnit's assertions and assumptions, and Mockito's stubs and verifications.
+
+use crate::check::model::{Call, Evaluator, GateKind, Table, Term, logic, lookup};
+
+#[rustfmt::skip]
+const JUNIT: Table = &[
+    ("assert", "true"), ("assertTrue", "true"), ("assertFalse", "!true"), ("assertNull", "null"), ("assertNotNull", "!null"),
+    ("assertEquals", "=="), ("assertArrayEquals", "=="), ("assertIterableEquals", "=="), ("assertNotEquals", "!="),
+    ("assertSame", "is"), ("assertNotSame", "!is"),
+];
+
+pub fn call(evaluator: &mut Evaluator, call: &Call) -> Option<Term> {
+    let is_static = call.receiver().is_none_or(|owner| owner.name().starts_with("Ass") || owner.name() == "Mockito");
+    if !is_static {
+        return mockito(evaluator, call, call.receiver()?);
+    }
+    let last_function = || call.args.iter().find(|arg| arg.closure().is_some() || arg.owner().is_some());
+    match (call.name(), call.args) {
+        ("fail", _) => Some(evaluator.assert(&Term::bool(false))),
+        ("assertThrows" | "assertThrowsExactly" | "expectThrows", args) => {
+            let at = args.iter().position(|arg| !is_message(arg))?;
+            let subject = evaluator.provoke_call(args.get(at + 1)?, &[]);
+            Some(evaluator.raises(&subject, &args[at..=at]))
+        }
+        ("assertDoesNotThrow", [function, ..]) => {
+            let result = evaluator.apply(function, &[]);
+            evaluator.assert(&Term::op("runs", [result.clone()]));
+            Some(result)
+        }
+        ("assertAll", args) => {
+            args.iter()
+                .flat_map(|arg| arg.as_list().unwrap_or(std::slice::from_ref(arg)))
+                .filter(|it| it.closure().is_some())
+                .for_each(|it| evaluator.run_body(it, &[]));
+            Some(Term::null())
+        }
+        ("assertTimeout" | "assertTimeoutPreemptively" | "dynamicTest", _) => {
+            Some(evaluator.apply(last_function()?, &[]))
+        }
+        ("assertInstanceOf", [kind, value, ..]) => {
+            evaluator.assert_that("instanceof", &[value.clone(), kind.clone()]).map(|_| value.clone())
+        }
+        ("assumeTrue" | "assumeFalse" | "assumeNotNull" | "assumeThat", args) => {
+            let condition = args.iter().find(|arg| !is_message(arg))?;
+            let open_if = match call.name() {
+                "assumeFalse" => logic::not(condition),
+                "assumeTrue" => condition.clone(),
+                _ => Term::op("assumed", args),
+            };
+            evaluator.gate(GateKind::Skip, &open_if);
+            Some(Term::op("assumption", []))
+        }
+        ("assumingThat", [condition, body]) => {
+            Some(evaluator.branch(condition, |it| it.apply(body, &[]), |_| Term::null()))
+        }
+        ("abort", _) => Some(evaluator.skip()),
+        ("verify", [mock, mode @ ..]) => {
+            let times = mode
+                .first()
+                .filter(|it| it.callee().name() != "times" || it.args().last().and_then(Term::as_number) != Some(1.0));
+            Some(Term::op("verify", [mock].into_iter().chain(times).cloned().collect::<Vec<_>>()))
+        }
+        ("when", [stubbed]) => {
+            let method = stubbed.callee();
+            if method.owner().is_some_and(|it| {
+                it.spine().any(|part| {
+                    part.name() == "spy"
+                        || part.name().starts_with(char::is_uppercase) && part.identity() == it.identity()
+                })
+            }) {
+                evaluator.mock(Some(method.name()), "");
+            }
+            None
+        }
+        (name, args) => junit(evaluator, lookup(JUNIT, name)?, args),
+    }
+}
+
+fn is_message(term: &Term) -> bool {
+    term.as_text().is_some() || term.is_op("template") || term.is_op("format")
+}
+
+/// JUnit 4 takes a message first and JUnit 5 last; both take a tolerance after the two values.
+fn junit(evaluator: &mut Evaluator, relation: &str, args: &[Term]) -> Option<Term> {
+    let here = evaluator.here();
+    let message_first = !here.file.text.contains("org.junit.jupiter") && !here.file.text.contains("org.testng");
+    let has_message = args.len() > logic::arity(relation)? && message_first && is_message(&args[0]);
+    match (relation, &args[usize::from(has_message)..]) {
+        ("==", [a, b, tolerance, ..])
+            if !is_message(tolerance) && tolerance.closure().is_none() && tolerance.as_number() != Some(0.0) =>
+        {
+            evaluator.assert_that("approx", &[a.clone(), b.clone(), tolerance.clone()])
+        }
+        (_, args) => evaluator.assert_that(relation, args),
+    }
+}
+
+fn mockito(evaluator: &mut Evaluator, call: &Call, receiver: &Term) -> Option<Term> {
+    if receiver.is_op("verify") {
+        let args = call.args.iter().map(|arg| evaluator.settle(arg)).collect();
+        return Some(evaluator.assert(&Term::call(receiver.field(call.name()), args)));
+    }
+    // `doReturn(..).when(spy).method(..)`
+    if let Some((callee, [target])) = receiver.as_call()
+        && callee.name() == "when"
+        && callee.owner().is_some_and(|it| it.callee().name().starts_with("do"))
+        && target.spine().all(|part| part.name() != "mock")
+    {
+        evaluator.mock(Some(call.name()), "");
+    }
+    None
+}

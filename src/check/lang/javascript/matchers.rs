@@ -1,0 +1,233 @@
+//! `expect(value)` and `value.should`, with the matchers of Jest, Vitest and chai.
+
+use super::collect::{CONTEXT, chain};
+use crate::check::model::{Call, Evaluator, Head, Table, Term, logic, lookup};
+
+#[rustfmt::skip]
+const MATCHERS: Table = &[
+    ("toBe", "is"), ("toEqual", "=="), ("toStrictEqual", "strict"), ("toBeTruthy", "true"), ("toBeFalsy", "!true"),
+    ("toBeNull", "null"), ("toBeUndefined", "null"), ("toBeDefined", "!null"), ("toContain", "contains"),
+    ("toContainEqual", "contains"), ("toHaveLength", "sized"), ("toMatch", "search"), ("toBeInstanceOf", "instanceof"),
+    ("toBeGreaterThan", ">"), ("toBeGreaterThanOrEqual", ">="), ("toBeLessThan", "<"), ("toBeLessThanOrEqual", "<="),
+    ("equal", "is"), ("equals", "is"), ("eq", "is"), ("eql", "=="), ("eqls", "=="), ("include", "contains"),
+    ("includes", "contains"), ("contain", "contains"), ("contains", "contains"), ("containEql", "contains"),
+    ("length", "sized"), ("lengthOf", "sized"), ("match", "search"), ("instanceOf", "instanceof"),
+    ("instanceof", "instanceof"), ("above", ">"), ("greaterThan", ">"), ("gt", ">"), ("least", ">="), ("gte", ">="),
+    ("below", "<"), ("lessThan", "<"), ("lt", "<"), ("most", "<="), ("lte", "<="), ("closeTo", "approx"),
+    ("approximately", "approx"), ("members", "same-items"), ("startWith", "starts"), ("endWith", "ends"),
+];
+
+#[rustfmt::skip]
+const PROPERTIES: Table = &[
+    ("true", "is-true"), ("false", "is-false"), ("null", "null"), ("undefined", "null"), ("ok", "true"),
+    ("exist", "!null"), ("empty", "empty"),
+];
+
+/// What the words between `expect(..)` and a matcher say.
+struct Expectation<'t> {
+    root: &'t Term,
+    subject: Term,
+    negated: bool,
+    deep: bool,
+    rejects: bool,
+    is_promise: bool,
+}
+
+fn expectation(owner: &Term) -> Option<Expectation<'_>> {
+    let root = owner.spine().find(|part| part.owner().is_none()).filter(|root| root.is_op("expect"))?;
+    let has = |word: &str| owner.spine().take_while(|part| part.owner().is_some()).any(|part| part.name() == word);
+    let (rejects, subject) = (has("rejects"), root.args().first()?.clone());
+    Some(Expectation {
+        root,
+        subject,
+        negated: has("not"),
+        deep: has("deep"),
+        rejects,
+        is_promise: rejects || has("resolves") || has("eventually"),
+    })
+}
+
+pub fn property(evaluator: &mut Evaluator, owner: &Term, name: &str) -> Option<Term> {
+    match name {
+        "should" => return Some(Term::op("expect", [owner.clone()])),
+        "message" if owner.is_op("error") => return Some(logic::op("text", std::slice::from_ref(owner))),
+        "calls" if owner.name() == "mock" => return Some(calls(owner.owner()?)),
+        _ => {}
+    }
+    let expectation = expectation(owner)?;
+    let Some(relation) = lookup(PROPERTIES, name) else { return Some(owner.field(name)) };
+    let claim = evaluator.operator(relation, std::slice::from_ref(&expectation.subject));
+    evaluator.assert(&if expectation.negated { logic::not(&claim) } else { claim });
+    Some(expectation.root.clone())
+}
+
+pub fn call(evaluator: &mut Evaluator, call: &Call) -> Option<Term> {
+    if let Some(expectation) = call.receiver().and_then(expectation) {
+        let check = |it: &mut Evaluator| matcher(it, &expectation, call.name(), call.args);
+        if expectation.is_promise && call.discarded {
+            evaluator.swallowing(&[], check)
+        } else {
+            check(evaluator)
+        }
+        return Some(expectation.root.clone());
+    }
+    let words = chain(call.callee);
+    let words: Vec<&str> = words.iter().map(|(word, _)| &**word).filter(|word| *word != CONTEXT).collect();
+    match (&words[..], call.args) {
+        (["expect" | "expectTypeOf"] | ["expect", "soft" | "poll"], [subject, ..])
+            if call.callee.as_call().is_none() =>
+        {
+            Some(Term::op("expect", [subject.clone()]))
+        }
+        (["expect", "assertions" | "hasAssertions"], _) => Some(evaluator.assert(&Term::op("counted", []))),
+        (["expect", "fail" | "unreachable"] | ["fail"], _) => Some(evaluator.assert(&Term::bool(false))),
+        (["expect", "extend"], [matchers]) => {
+            let named =
+                matchers.entries().filter_map(|(name, matcher)| Some((name.as_text()?.to_owned(), matcher.clone())));
+            evaluator.registry.matchers.extend(named);
+            Some(Term::null())
+        }
+        _ => None,
+    }
+}
+
+fn calls(mock: &Term) -> Term {
+    Term::op("calls", [logic::rewrite(mock, &|term| term.args().first().filter(|_| term.is_op("after")).cloned())])
+}
+
+fn matcher(evaluator: &mut Evaluator, expectation: &Expectation, name: &str, args: &[Term]) {
+    let throws = matches!(name, "toThrow" | "toThrowError" | "throw" | "throws" | "rejectedWith")
+        || name.starts_with("toThrowErrorMatching");
+    let mut subject = expectation.subject.clone();
+    if throws && expectation.negated {
+        return does_not_throw(evaluator, &subject);
+    } else if throws || expectation.rejects {
+        let error = throws_error(evaluator, &subject, if throws { args } else { &[] });
+        if throws {
+            return;
+        }
+        subject = error;
+    }
+    let claim = match evaluator.registry.matchers.get(name).cloned() {
+        Some(custom) => {
+            let verdict = evaluator.apply(&custom, &[&[subject], args].concat());
+            evaluator.property(&verdict, "pass")
+        }
+        None => {
+            let operands: Vec<Term> = [&subject].into_iter().chain(args).map(|it| evaluator.settle(it)).collect();
+            claim(name, &operands, expectation.deep)
+        }
+    };
+    evaluator.assert(&if expectation.negated { logic::not(&claim) } else { claim });
+}
+
+fn claim(name: &str, operands: &[Term], deep: bool) -> Term {
+    let called = |relation: &str, operand: Term| logic::op(relation, &[calls(&operands[0]), operand]);
+    match (name, operands) {
+        ("toEqual" | "toStrictEqual", [subject, part]) if part.callee().name() == "objectContaining" => {
+            matches_object(subject, part.args().get(1).unwrap_or(part))
+        }
+        ("toMatchObject", [subject, part]) => matches_object(subject, part),
+        ("include", [subject, part]) if *part.head() == Head::Map => matches_object(subject, part),
+        ("toHaveProperty" | "property", [subject, key, value @ ..]) => {
+            let field = key.as_text().unwrap_or("?").split('.').fold(subject.clone(), |owner, name| owner.field(name));
+            value.first().map_or_else(
+                || logic::op("!null", std::slice::from_ref(&field)),
+                |value| logic::op("==", &[field.clone(), value.clone()]),
+            )
+        }
+        ("toBeCloseTo", [subject, expected, digits @ ..]) => {
+            let tolerance =
+                digits.first().map_or(Some(2.0), Term::as_number).map(|digits| Term::number(0.5 * 10f64.powf(-digits)));
+            logic::op(
+                "approx",
+                &[subject.clone(), expected.clone(), tolerance.unwrap_or_else(|| Term::symbol("digits"))],
+            )
+        }
+        ("toMatch", [subject, part]) if part.as_text().is_some() => {
+            logic::op("contains", &[subject.clone(), part.clone()])
+        }
+        ("toMatchInlineSnapshot", [subject, .., snapshot]) => {
+            logic::op("==", &[Term::op("snapshot", [subject.clone()]), unindented(snapshot)])
+        }
+        ("toMatchSnapshot", [subject, ..]) => Term::op("snapshot", [subject.clone()]),
+        ("toHaveBeenCalled" | "toBeCalled", _) => called("!sized", Term::number(0.0)),
+        ("toHaveBeenCalledOnce", _) => called("sized", Term::number(1.0)),
+        ("toHaveBeenCalledTimes" | "toBeCalledTimes", [_, count]) => called("sized", count.clone()),
+        ("toHaveBeenCalledWith" | "toBeCalledWith" | "toHaveBeenLastCalledWith", [_, args @ ..]) => {
+            called("contains", Term::list(args))
+        }
+        _ => {
+            let relation = lookup(MATCHERS, name)
+                .or_else(|| lookup(PROPERTIES, name))
+                .map(|it| if deep && it == "is" { "==" } else { it });
+            let known =
+                relation.and_then(|relation| Some(logic::op(relation, operands.get(..logic::arity(relation)?)?)));
+            known.unwrap_or_else(|| Term::call(operands[0].field(name), operands[1..].to_vec()))
+        }
+    }
+}
+
+fn unindented(snapshot: &Term) -> Term {
+    snapshot
+        .as_text()
+        .map_or_else(|| snapshot.clone(), |text| Term::text(&text.split_whitespace().collect::<Vec<_>>().join(" ")))
+}
+
+/// A partial match is one claim for each field that it names.
+pub fn matches_object(subject: &Term, part: &Term) -> Term {
+    let field = |(key, value): (&Term, &Term)| {
+        let field = logic::op("index", &[subject.clone(), key.clone()]);
+        let field = if key.as_text() == Some("message") && subject.is_op("error") {
+            logic::op("text", std::slice::from_ref(subject))
+        } else {
+            field
+        };
+        matches_object(&field, value)
+    };
+    match part.head() {
+        Head::Map => logic::op("&&", &part.entries().map(field).collect::<Vec<_>>()),
+        _ if part.is_op("regex") => logic::op("search", &[subject.clone(), part.clone()]),
+        _ => logic::op("==", &[subject.clone(), part.clone()]),
+    }
+}
+
+pub fn does_not_throw(evaluator: &mut Evaluator, function: &Term) {
+    let result = if function.closure().is_some() {
+        evaluator.last_computed(|it| drop(it.apply(function, &[])))
+    } else {
+        function.clone()
+    };
+    evaluator.assert(&Term::op("runs", [result]));
+}
+
+/// Claims that a function throws, or a promise rejects, with an error that fits each of `expected`.
+pub fn throws_error(evaluator: &mut Evaluator, thrower: &Term, expected: &[Term]) -> Term {
+    let subject =
+        if thrower.closure().is_some() { evaluator.provoke_call(thrower, &[]) } else { evaluator.settle(thrower) };
+    let is_type = |it: &&Term| it.closure().is_none() && !it.name().is_empty();
+    let types: Vec<Term> =
+        expected.iter().map(Term::callee).filter(is_type).filter(|it| it.name() != "RegExp").cloned().collect();
+    let error = evaluator.raises(&subject, &types);
+    let message = logic::op("text", std::slice::from_ref(&error));
+    for expected in expected.iter().filter(|it| !is_type(it)) {
+        let claim = match (expected.head(), expected.as_call()) {
+            _ if expected.closure().is_some() => evaluator.apply(expected, std::slice::from_ref(&error)),
+            (Head::Map, _) => {
+                let name = expected.get("name").and_then(Term::as_text).map(Term::symbol);
+                evaluator.raises(&subject, name.as_slice());
+                let rest = expected.entries().filter(|(key, _)| key.as_text() != Some("name") || name.is_none());
+                matches_object(&error, &Term::map(rest.map(|(key, value)| (key.clone(), value.clone()))))
+            }
+            (_, Some((_, [text]))) => logic::op("==", &[message.clone(), text.clone()]),
+            _ => logic::op(
+                if expected.is_op("regex") { "search" } else { "contains" },
+                &[message.clone(), expected.clone()],
+            ),
+        };
+        if !claim.is_null() {
+            evaluator.assert(&claim);
+        }
+    }
+    error
+}

@@ -1,0 +1,206 @@
+//! What pytest's, unittest's and mock's calls claim, skip or replace.
+
+use super::collect::apply_mark;
+use crate::check::lang::ir::{Kind, Name, Node};
+use crate::check::model::{Call, Evaluator, GateKind, Head, Scope, Table, Term, logic, lookup};
+
+#[rustfmt::skip]
+const UNITTEST: Table = &[
+    ("assert", "true"), ("assertTrue", "true"), ("assertFalse", "!true"), ("assertEqual", "=="), ("assertEquals", "=="),
+    ("assertListEqual", "=="), ("assertDictEqual", "=="), ("assertTupleEqual", "=="), ("assertSetEqual", "=="),
+    ("assertSequenceEqual", "=="), ("assertMultiLineEqual", "=="), ("assertNotEqual", "!="), ("assertIs", "is"),
+    ("assertIsNot", "!is"), ("assertIsNone", "null"), ("assertIsNotNone", "!null"), ("assertIn", "in"),
+    ("assertNotIn", "!in"), ("assertIsInstance", "instanceof"), ("assertNotIsInstance", "!instanceof"),
+    ("assertGreater", ">"), ("assertGreaterEqual", ">="), ("assertLess", "<"), ("assertLessEqual", "<="),
+    ("assertRegex", "search"), ("assertRegexpMatches", "search"), ("assertNotRegex", "!search"),
+    ("assertCountEqual", "same-items"),
+];
+
+pub fn call(evaluator: &mut Evaluator, call: &Call) -> Option<Term> {
+    let (path, args) = (call.callee.path(), call.positional());
+    let is_pytest = path.starts_with("pytest.");
+    if let Some(relation) = lookup(UNITTEST, call.name()) {
+        return evaluator.assert_that(relation, &args);
+    }
+    // A mark applied by hand, in a decorator of the tests' own.
+    if let [function] = &args[..]
+        && function.closure().is_some()
+        && (call.callee.as_call().is_some() || path.starts_with("pytest.mark.") || path.starts_with("unittest."))
+        && apply_mark(evaluator, call.callee)
+    {
+        return Some(function.clone());
+    }
+    match (call.name(), &args[..]) {
+        _ if path.starts_with("pytest.mark.") || path == "pytest.param" || path.ends_with("parameterized.expand") => {
+            Some(Term::call(call.callee.clone(), call.args.iter().map(|arg| evaluator.state(arg)).collect()))
+        }
+        ("skip" | "xfail", _) if is_pytest => Some(evaluator.skip()),
+        ("skipTest", _) => Some(evaluator.skip()),
+        ("importorskip", [module, ..]) => {
+            evaluator.gate(GateKind::Skip, &Term::op("importable", [module.clone()]));
+            Some(Term::imported(module.as_text()?, module.as_text()?, true))
+        }
+        ("add_marker" | "applymarker", [mark]) => apply_mark(evaluator, mark).then(Term::null),
+        ("fail", _) if is_pytest || path == "self.fail" => Some(evaluator.assert(&Term::bool(false))),
+        ("raises" | "assertRaises" | "warns" | "assertWarns", [types, rest @ ..]) => {
+            Some(expect_error(evaluator, call, types, call.keyword("match"), rest))
+        }
+        ("assertRaisesRegex" | "assertRaisesRegexp" | "assertWarnsRegex", [types, pattern, rest @ ..]) => {
+            Some(expect_error(evaluator, call, types, Some(pattern), rest))
+        }
+        ("match", [pattern]) if call.receiver().is_some_and(|it| it.is_op("caught")) => {
+            evaluator.assert_that("search", &[logic::op("text", call.receiver()?.args()), pattern.clone()])
+        }
+        ("suppress", types) => Some(Term::op("suppress", types)),
+        ("subTest", _) => Some(Term::op("subtest", [])),
+        ("search", [pattern, text]) if path == "re.search" => {
+            Some(evaluator.operator("search", &[text.clone(), pattern.clone()]))
+        }
+        ("getattr", [owner, name]) if path == "getattr" => Some(evaluator.property(owner, name.as_text()?)),
+        ("list" | "tuple", [items]) if items.as_list().is_some() || items.is_op("map") => Some(items.clone()),
+        ("dict", []) if path == "dict" => Some(Term::map(
+            call.args.iter().filter_map(Term::as_keyword).map(|(key, value)| (Term::text(key), value.clone())),
+        )),
+        _ => approximate(evaluator, call, &args)
+            .or_else(|| mock_assertion(evaluator, call))
+            .or_else(|| patch(evaluator, call, &args)),
+    }
+}
+
+/// Every tolerance becomes an absolute one.
+fn approximate(evaluator: &mut Evaluator, call: &Call, args: &[Term]) -> Option<Term> {
+    let tolerance = |expected: &Term, relative: &str, absolute: &str, default: f64| {
+        let scaled =
+            |share: &Term| logic::op("*", &[share.clone(), Term::number(expected.as_number().map_or(1.0, f64::abs))]);
+        let given = [call.keyword(relative).map(scaled), call.keyword(absolute).cloned()];
+        let widest = given
+            .into_iter()
+            .flatten()
+            .max_by(|a, b| a.as_number().unwrap_or(f64::MAX).total_cmp(&b.as_number().unwrap_or(f64::MAX)));
+        widest.unwrap_or_else(|| scaled(&Term::number(default)))
+    };
+    match (call.name(), args) {
+        ("approx", [expected]) => {
+            Some(Term::op("near", [evaluator.settle(expected), tolerance(expected, "rel", "abs", 1e-6)]))
+        }
+        ("approx", [expected, relative]) => {
+            Some(Term::op("near", [expected.clone(), logic::op("*", &[relative.clone(), expected.clone()])]))
+        }
+        ("isclose", [a, b]) => {
+            Some(evaluator.operator("approx", &[a.clone(), b.clone(), tolerance(b, "rel_tol", "abs_tol", 1e-9)]))
+        }
+        ("assertAlmostEqual" | "assertAlmostEquals", [a, b, rest @ ..]) => {
+            let places = call.keyword("places").or(rest.first()).map_or(Some(7.0), Term::as_number);
+            let rounding =
+                places.map_or_else(|| Term::symbol("places"), |places| Term::number(0.5 * 10f64.powf(-places)));
+            evaluator.assert_that("approx", &[a.clone(), b.clone(), call.keyword("delta").cloned().unwrap_or(rounding)])
+        }
+        _ => None,
+    }
+}
+
+/// With a function to call, checks it at once; otherwise gives a context manager for `with`.
+fn expect_error(evaluator: &mut Evaluator, call: &Call, types: &Term, pattern: Option<&Term>, rest: &[Term]) -> Term {
+    let kind = if call.name().to_ascii_lowercase().contains("warns") { "warns" } else { "raises" };
+    let expectation = Term::op(kind, [types.clone(), pattern.cloned().unwrap_or_else(Term::null)]);
+    let Some((function, args)) = rest.split_first() else { return Term::op("expecting", [expectation]) };
+    let named = call.args.iter().filter(|arg| arg.as_keyword().is_some()).cloned();
+    let args: Vec<Term> = args.iter().cloned().chain(named).collect();
+    let subject = evaluator.provoke_call(function, &args);
+    claim_error(evaluator, &subject, &expectation)
+}
+
+fn claim_error(evaluator: &mut Evaluator, subject: &Term, expectation: &Term) -> Term {
+    let [types, pattern] = expectation.args() else { return Term::null() };
+    let subject = if expectation.is_op("warns") { Term::op("warnings", [subject.clone()]) } else { subject.clone() };
+    let error = evaluator.raises(&subject, types.as_list().unwrap_or(std::slice::from_ref(types)));
+    if !pattern.is_null() {
+        evaluator.assert_that("search", &[logic::op("text", std::slice::from_ref(&error)), pattern.clone()]);
+    }
+    Term::op("caught", [error])
+}
+
+pub fn with(evaluator: &mut Evaluator, node: &Node, scope: &Scope) {
+    let Kind::With { context, target, body } = &node.kind else { return };
+    let (owned_target, owned_body, owned_scope) = (target.clone(), body.clone(), scope.clone());
+    let at_yield = move |evaluator: &mut Evaluator, value: &Term| {
+        owned_target.iter().for_each(|target| evaluator.assign(target, value, &owned_scope, true));
+        evaluator.block(&owned_body, &owned_scope);
+    };
+    let Some(manager) = evaluator.enter_context(context, scope, Box::new(at_yield)) else { return };
+    let bind =
+        |evaluator: &mut Evaluator, value: &Term| target.iter().for_each(|it| evaluator.assign(it, value, scope, true));
+    match manager.as_op() {
+        ("expecting", [expectation]) => {
+            let run = |it: &mut Evaluator| drop(it.block(body, scope));
+            let subject =
+                if expectation.is_op("warns") { evaluator.last_computed(run) } else { evaluator.provoke(run) };
+            let caught = claim_error(evaluator, &subject, expectation);
+            bind(evaluator, &caught);
+        }
+        ("suppress", types) => {
+            let types: Vec<Name> = types.iter().map(|it| it.name().into()).collect();
+            evaluator.swallowing(&types, |it| it.block(body, scope));
+        }
+        ("subtest", _) => drop(evaluator.subtest(|it| it.block(body, scope))),
+        _ => {
+            bind(evaluator, &manager);
+            evaluator.block(body, scope);
+        }
+    }
+}
+
+pub fn property(owner: &Term, name: &str) -> Option<Term> {
+    let calls = || Term::op("calls", [mock_itself(owner)]);
+    match (owner.as_op(), name) {
+        (("caught", [error]), "value" | "exception") => Some(error.clone()),
+        (_, "call_count") => Some(logic::op("len", &[calls()])),
+        (_, "called") => Some(logic::op("!empty", &[calls()])),
+        _ => None,
+    }
+}
+
+fn mock_itself(mock: &Term) -> Term {
+    logic::rewrite(mock, &|term| term.args().first().filter(|_| term.is_op("after")).cloned())
+}
+
+fn mock_assertion(evaluator: &mut Evaluator, call: &Call) -> Option<Term> {
+    let name = call.name().strip_prefix("assert_")?.replace("awaited", "called");
+    let calls = Term::op("calls", [mock_itself(call.receiver()?)]);
+    let args = Term::call(Term::symbol("call"), call.args.iter().map(|arg| evaluator.settle(arg)).collect());
+    let (once, with) =
+        (logic::op("sized", &[calls.clone(), Term::number(1.0)]), logic::op("contains", &[calls.clone(), args]));
+    let claim = match &*name {
+        "called" => logic::op("!empty", &[calls]),
+        "not_called" => logic::op("empty", &[calls]),
+        "called_once" => once,
+        "called_with" | "any_call" => with,
+        "called_once_with" => logic::op("&&", &[once, with]),
+        _ => return None,
+    };
+    Some(evaluator.assert(&claim))
+}
+
+/// `patch("a.b")`, `patch.object(a, "b")`, `monkeypatch.setattr` in both forms, and their kin for dictionaries.
+fn patch(evaluator: &mut Evaluator, call: &Call, args: &[Term]) -> Option<Term> {
+    let path = call.callee.path();
+    let is_patch = path.ends_with("patch") && (path.contains("mock") || path == "patch");
+    let (owner, name) = match (call.name(), args) {
+        ("patch" | "setattr", [target, ..]) if target.as_text().is_some() && (is_patch || call.name() == "setattr") => {
+            target.as_text()?.rsplit_once('.').map(|(owner, name)| (owner.to_owned(), name))?
+        }
+        ("object" | "setattr", [owner, name, ..]) if path.contains("patch") || call.name() == "setattr" => {
+            let is_named = matches!(owner.head(), Head::Symbol(_) | Head::Field(_));
+            (if is_named { owner.path() } else { String::new() }, name.as_text()?)
+        }
+        ("setitem" | "dict", [table, key, ..]) if table.path() == "sys.modules" => {
+            let modules = key.as_text().into_iter().chain(key.entries().filter_map(|(name, _)| name.as_text()));
+            modules.for_each(|module| evaluator.mock(None, module));
+            return None;
+        }
+        ("setitem" | "dict", [table, ..]) if path.contains("patch") => (table.path(), table.name()),
+        _ => return None,
+    };
+    evaluator.mock(Some(name), &owner);
+    Some(Term::call(Term::symbol("patch"), vec![Term::text(name)]))
+}

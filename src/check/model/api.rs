@@ -1,0 +1,225 @@
+//! What the change did to the declarations that tests refer to. Only a change to the very name that a check uses
+//! can excuse a change to that check.
+
+use std::collections::{HashMap, HashSet};
+
+use anyhow::Result;
+
+use super::logic;
+use super::side::{File, Side};
+use super::term::{Head, Note, Term};
+use crate::check::lang::ir::{self, Kind, Literal, Name, Node};
+use crate::check::role::Role;
+use crate::git::Change;
+
+/// Two bodies that share this much of their words are one declaration under two names.
+const SAME_BODY: f64 = 0.6;
+
+#[derive(Default)]
+pub struct Api {
+    /// Declared before and not after, or kept only to call its successor.
+    gone: HashSet<Name>,
+    new: HashSet<Name>,
+    /// Functions and types of the source that are gone with nothing like them in their place.
+    removed: HashSet<Name>,
+    /// Those that a call written for the base no longer fits.
+    reshaped: HashSet<Name>,
+    /// Text that the changed source files held before and no longer do.
+    dropped_text: HashSet<Name>,
+    /// Each class with each of its bases.
+    bases: HashSet<(Name, Name)>,
+}
+
+#[derive(Default)]
+struct Declarations {
+    all: HashMap<Name, Vec<Declaration>>,
+    /// Fields, parameters and keys: they can be renamed, but are too small to be a feature.
+    minor: HashSet<Name>,
+    text: HashSet<Name>,
+    bases: HashSet<(Name, Name)>,
+}
+
+struct Declaration {
+    in_source: bool,
+    /// The parameters that a call must give, and those that it may.
+    required: Vec<Name>,
+    optional: Vec<Name>,
+    words: HashSet<String>,
+}
+
+impl Api {
+    pub fn of(change: &Change<'_>, base: &Side<'_>, head: &Side<'_>) -> Result<Api> {
+        let (mut old, mut new) = (Declarations::default(), Declarations::default());
+        for path in change.paths().filter(|path| Role::of(path) != Role::Vendored) {
+            base.file(path)?.into_iter().for_each(|file| old.add_file(&file));
+            head.file(path)?.into_iter().for_each(|file| new.add_file(&file));
+        }
+        let mut api = Api { new: new.not_in(&old), gone: old.not_in(&new), ..Api::default() };
+        api.dropped_text = old.text.difference(&new.text).cloned().collect();
+        let successors: Vec<&Declaration> =
+            api.new.iter().filter_map(|name| new.all.get(name)).flatten().filter(|it| it.in_source).collect();
+        for (name, before) in &old.all {
+            let has_successor = || before.iter().any(|old| successors.iter().any(|new| old.resembles(new)));
+            match new.all.get(name) {
+                None if before.iter().any(|it| it.in_source) && !has_successor() => api.removed.insert(name.clone()),
+                Some(after)
+                    if after.iter().any(|it| api.new.iter().any(|new| it.words.contains(&**new)))
+                        && after.iter().all(|it| it.words.len() < 30)
+                        && has_successor() =>
+                {
+                    api.gone.insert(name.clone())
+                }
+                Some(after) if before.iter().any(|old| !after.iter().any(|new| old.calls_fit(new))) => {
+                    api.reshaped.insert(name.clone())
+                }
+                _ => false,
+            };
+        }
+        api.bases = new.bases;
+        Ok(api)
+    }
+
+    pub fn renames_anything(&self) -> bool {
+        !self.gone.is_empty()
+    }
+
+    /// `term` with every name that came or went made the same, so that a rename makes no difference.
+    pub fn blur(&self, term: &Term) -> Term {
+        let changed = |name: &str| self.gone.contains(name) || self.new.contains(name);
+        let inner = |term: &Term| term.args().iter().map(|arg| self.blur(arg)).collect::<Vec<_>>();
+        logic::rewrite(term, &|term| match (term.head(), term.note()) {
+            (_, Note::Spelled(call)) if changed(call.callee().name()) => Some(self.blur(call)),
+            (Head::Symbol(name), _) if changed(name) => Some(Term::symbol("?")),
+            (Head::Field(name), _) if changed(name) => Some(Term::new(Head::Field("?".into()), inner(term))),
+            (Head::Keyword(name), _) if changed(name) => Some(Term::new(Head::Keyword("?".into()), inner(term))),
+            (Head::Map, _) if term.entries().any(|(key, _)| key.as_text().is_some_and(changed)) => {
+                let entry = |(key, value): (&Term, &Term)| {
+                    let value = self.blur(value);
+                    (
+                        if key.as_text().is_some_and(changed) { Term::op("?", [value.clone()]) } else { key.clone() },
+                        value,
+                    )
+                };
+                Some(Term::map(term.entries().map(entry)))
+            }
+            _ => None,
+        })
+    }
+
+    /// A name in `term` that the source no longer has.
+    pub fn removed_names<'t>(&self, term: &'t Term) -> impl Iterator<Item = &'t str> {
+        term.names().filter(|name| self.removed.contains(*name))
+    }
+
+    pub fn uses_dropped_text(&self, term: &Term) -> bool {
+        term.literals()
+            .any(|literal| matches!(literal, Literal::Text(text) if text.len() > 1 && self.dropped_text.contains(text)))
+    }
+
+    pub fn is_reshaped(&self, callee: &Term) -> bool {
+        let name = if callee.name() == "new" { callee.owner().map_or("", Term::name) } else { "" };
+        self.reshaped.contains(callee.name()) || self.reshaped.contains(name)
+    }
+
+    pub fn extends(&self, class: &str, base: &str) -> bool {
+        self.bases.contains(&(class.into(), base.into()))
+    }
+}
+
+impl Declaration {
+    fn resembles(&self, other: &Declaration) -> bool {
+        let shared = self.words.intersection(&other.words).count() as f64;
+        shared >= SAME_BODY * self.words.len().max(other.words.len()) as f64
+    }
+
+    fn calls_fit(&self, new: &Declaration) -> bool {
+        let is_reordered =
+            self.required != new.required && self.required.iter().all(|name| new.required.contains(name));
+        let (before, after) = (self.required.len() + self.optional.len(), new.required.len() + new.optional.len());
+        new.required.len() <= self.required.len() && after >= before && !is_reordered
+    }
+}
+
+impl Declarations {
+    fn not_in(&self, other: &Declarations) -> HashSet<Name> {
+        let major = self
+            .all
+            .iter()
+            .filter(|(name, own)| other.all.get(*name).map_or(0, Vec::len) < own.len())
+            .map(|(name, _)| name);
+        let minor = self.minor.iter().filter(|name| !other.minor.contains(*name));
+        major.chain(minor).cloned().collect()
+    }
+
+    fn add_file(&mut self, file: &File) {
+        let body = &file.module().body;
+        self.add_all(file, body, None);
+        if file.role != Role::Source {
+            return;
+        }
+        let tests = crate::check::lang::inline_test_ranges(body);
+        for node in ir::walk(body).filter(|node| !tests.iter().any(|range| range.contains(&node.span.start))) {
+            match &node.kind {
+                Kind::Literal(Literal::Text(text)) => drop(self.text.insert(text.clone())),
+                Kind::Function(function) => {
+                    self.minor.extend(function.params.iter().filter_map(|it| it.target.name().cloned()))
+                }
+                Kind::Map(entries) => self.minor.extend(entries.iter().filter_map(|(key, _)| key.text().cloned())),
+                Kind::Assign { target, .. } if matches!(target.kind, Kind::Field(..)) => {
+                    self.minor.extend(target.last_name().map(Name::from))
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn add_all(&mut self, file: &File, nodes: &[Node], class: Option<&Name>) {
+        for node in nodes {
+            match &node.kind {
+                Kind::Function(function) if !crate::check::lang::only_in_rust_tests(&function.marks) => {
+                    let is_constructor = *function.name == *file.language.framework().traits().constructor;
+                    let name = class.filter(|_| is_constructor).unwrap_or(&function.name);
+                    self.add(file, name, node, &function.params);
+                }
+                Kind::Class(inner) if !crate::check::lang::only_in_rust_tests(&inner.marks) => {
+                    let fields = inner.body.iter().filter_map(|member| match &member.kind {
+                        Kind::Assign { target, value, .. } => {
+                            let default =
+                                Some((**value).clone()).filter(|it| !matches!(it.kind, Kind::Literal(Literal::Null)));
+                            Some(ir::Param { target: (**target).clone(), default, marks: Vec::new() })
+                        }
+                        _ => None,
+                    });
+                    self.add(file, &inner.name, node, &fields.collect::<Vec<_>>());
+                    self.bases.extend(
+                        inner.bases.iter().filter_map(Node::last_name).map(|base| (inner.name.clone(), base.into())),
+                    );
+                    self.add_all(file, &inner.body, Some(&inner.name));
+                }
+                Kind::Assign { target, value, .. } => {
+                    let params = if let Kind::Function(function) = &value.kind { &function.params[..] } else { &[] };
+                    target.last_name().into_iter().for_each(|name| self.add(file, &name.into(), node, params));
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn add(&mut self, file: &File, name: &Name, node: &Node, params: &[ir::Param]) {
+        let text = file.text.get(node.span.start..node.span.end).unwrap_or_default();
+        let words =
+            text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty() && *word != &**name);
+        let names = |optional: bool| {
+            let chosen = params.iter().filter(|param| param.default.is_some() == optional);
+            chosen.map(|param| param.target.last_name().unwrap_or("").into()).collect()
+        };
+        let in_source = file.role == Role::Source;
+        let declaration = Declaration {
+            in_source,
+            required: names(false),
+            optional: names(true),
+            words: words.map(str::to_owned).collect(),
+        };
+        self.all.entry(name.clone()).or_default().push(declaration);
+    }
+}

@@ -1,0 +1,190 @@
+//! Records what a test claims.
+
+use std::collections::HashSet;
+use std::ops::Range;
+
+use super::Evaluator;
+use super::flow::Flow;
+use crate::check::lang::ir::Name;
+use crate::check::model::facts::{Check, Gate, GateKind, Mock};
+use crate::check::model::logic;
+use crate::check::model::term::Term;
+
+/// Naming one of these asks for no more than that something is raised.
+const ANY_ERROR: &[&str] = &["Exception", "BaseException", "Throwable", "Error"];
+
+impl Evaluator<'_> {
+    /// Claims that `condition` holds. The value is true, as it is after an assertion.
+    pub fn assert(&mut self, condition: &Term) -> Term {
+        let condition = self.settle(condition);
+        match logic::truth(&condition) {
+            Some(false) => self.fail(),
+            _ => self.record(&condition, self.gates(), false),
+        }
+        Term::bool(true)
+    }
+
+    /// Claims a relation of `logic::op` over the first of `args`; the others are messages.
+    pub fn assert_that(&mut self, relation: &str, args: &[Term]) -> Option<Term> {
+        let operands = args.get(..logic::arity(relation)?)?;
+        let condition = self.operator(relation, operands);
+        Some(self.assert(&condition))
+    }
+
+    /// A claim that the code makes in passing, as `unwrap` does.
+    pub fn assume(&mut self, condition: &Term) {
+        self.record(condition, self.gates(), true);
+    }
+
+    fn record(&mut self, condition: &Term, gates: Vec<Gate>, implicit: bool) {
+        let place = self.run.frames.iter().find_map(|frame| frame.caller.clone()).unwrap_or_else(|| self.here());
+        for claim in logic::operands("&&", condition) {
+            if logic::operands("||", claim).iter().all(|it| logic::truth(it) != Some(true)) {
+                let (claim, gates, context) = (claim.clone(), gates.clone(), self.run.context);
+                self.run.checks.push(Check {
+                    claim,
+                    gates,
+                    implicit,
+                    context,
+                    place: place.clone(),
+                    assertion: self.here(),
+                });
+            }
+        }
+    }
+
+    /// The test fails if it gets here, so it claims that the innermost condition does not hold.
+    pub fn fail(&mut self) {
+        let floor = self.run.attempts.last().map_or(0, |attempt| attempt.gates);
+        let decides = |open: &super::flow::OpenGate| matches!(open.gate.kind, GateKind::Branch | GateKind::Callback);
+        let innermost = self.run.gates.iter().rposition(decides).filter(|at| *at >= floor);
+        if let (None, Some(attempt)) = (innermost, self.run.attempts.last_mut()) {
+            attempt.insists.get_or_insert((self.here.clone(), self.run.last.clone()));
+            return;
+        }
+        let Some(at) = innermost else { return self.record(&Term::op("fails", []), self.gates(), false) };
+        let mut open = self.run.gates.remove(at);
+        let here = self.here();
+        if open.is_lexical() && open.gate.kind == GateKind::Branch && open.gate.place.file.path == here.file.path {
+            self.here = open.gate.place.clone();
+        }
+        self.record(&logic::not(&open.gate.open_if), self.gates(), false);
+        self.here = here;
+        open.failed = true;
+        self.run.gates.insert(at, open);
+    }
+
+    /// A throw fails the test, unless it is what a stand-in handed to the code under test is meant to do.
+    pub fn throw(&mut self, error: &Term) {
+        let callee = error.callee().name();
+        let in_callback = self.run.gates.iter().any(|open| open.gate.kind == GateKind::Callback);
+        if matches!(callee, "SkipTest" | "TestAbortedException" | "AssumptionViolatedException") {
+            self.skip();
+            return;
+        }
+        if in_callback && !callee.starts_with("Assertion") && !error.is_op("error")
+            || self.run.frames.iter().any(|frame| frame.expected_to_raise)
+        {
+            self.effect(&Term::op("throw", [error.clone()]));
+        } else {
+            self.fail();
+        }
+        self.run.flow = Flow::Return;
+    }
+
+    /// Claims that computing `subject` raises one of `types`, and gives the error.
+    pub fn raises(&mut self, subject: &Term, types: &[Term]) -> Term {
+        let error = Term::op("error", [subject.clone()]);
+        self.assert(&Term::op("raises", [subject.clone()]));
+        if !types.is_empty() && !types.iter().any(|it| ANY_ERROR.contains(&it.name())) {
+            let choices: Vec<Term> =
+                types.iter().map(|it| Term::op("instanceof", [error.clone(), Term::symbol(it.name())])).collect();
+            self.assert(&logic::op("||", &choices));
+        }
+        error
+    }
+
+    /// Runs `body` and gives the last thing that it computed.
+    pub fn last_computed(&mut self, body: impl FnOnce(&mut Self)) -> Term {
+        self.run.last = None;
+        body(self);
+        self.run.last.clone().unwrap_or_else(Term::null)
+    }
+
+    /// As `last_computed`, for code that should raise. If that is an assertion, it proves nothing.
+    pub fn provoke(&mut self, body: impl FnOnce(&mut Self)) -> Term {
+        self.run.frames.push(super::call::Frame { expected_to_raise: true, ..Default::default() });
+        let subject = self.swallowing(&[], |it| it.last_computed(body));
+        self.run.frames.pop();
+        self.run.flow = Flow::Normal;
+        subject
+    }
+
+    pub fn provoke_call(&mut self, function: &Term, args: &[Term]) -> Term {
+        self.provoke(|it| it.run_body(function, args))
+    }
+
+    /// Runs code whose failures are caught by a handler of `types`, or of everything.
+    pub fn swallowing<T>(&mut self, types: &[Name], body: impl FnOnce(&mut Self) -> T) -> T {
+        let checks = self.run.checks.len();
+        let result = body(self);
+        self.swallow(checks..self.run.checks.len(), types);
+        result
+    }
+
+    pub(super) fn swallow(&mut self, checks: Range<usize>, types: &[Name]) {
+        let catches_failure =
+            types.is_empty() || types.iter().any(|it| self.framework.traits().failures.contains(&&**it));
+        let open_if = match catches_failure {
+            true => Term::bool(false),
+            false => Term::op("nothing-raises", types.iter().map(|name| Term::symbol(name)).collect::<Vec<_>>()),
+        };
+        let gate = Gate { kind: GateKind::Swallowed, open_if, place: self.here() };
+        self.run.checks.iter_mut().take(checks.end).skip(checks.start).for_each(|check| check.gates.push(gate.clone()));
+    }
+
+    /// Notes that `name` of `owner`, or all of `owner`, is replaced by a stand-in.
+    pub fn mock(&mut self, name: Option<&str>, owner: &str) {
+        self.run.mocks.push(Mock { name: name.map(Name::from), owner: owner.into(), place: self.here() });
+    }
+
+    pub fn mocks(&self) -> Vec<Mock> {
+        self.run.mocks.clone()
+    }
+
+    /// Notes the value of a statement: a test without assertions still claims that its calls return.
+    pub(super) fn computed(&mut self, value: &Term) {
+        if value.code().is_none() && value.spine().any(|part| part.as_call().is_some()) {
+            let value = self.state(value);
+            self.assume(&Term::op("runs", [value.clone()]));
+            self.run.last = Some(value);
+        }
+    }
+}
+
+/// A branch on something that the test asserts anyway lets no failure through.
+pub(super) fn drop_asserted_gates(checks: &mut [Check]) {
+    let is_branch = |gate: &Gate| gate.kind == GateKind::Branch;
+    for _ in 0..3 {
+        let certain = checks.iter().filter(|check| check.is_live() && !check.gates.iter().any(is_branch));
+        let asserted: HashSet<Term> =
+            certain.flat_map(|check| [check.claim.clone(), as_condition(&check.claim)]).collect();
+        let holds =
+            |term: &Term| logic::operands("||", term).iter().any(|it| asserted.contains(it)) || asserted.contains(term);
+        for check in checks.iter_mut() {
+            check.gates.retain(|gate| !is_branch(gate) || !logic::operands("&&", &gate.open_if).iter().all(holds));
+        }
+    }
+}
+
+/// `x == true` as an `if` would ask it.
+fn as_condition(claim: &Term) -> Term {
+    match claim.as_op() {
+        ("==", [subject, value]) if value.as_bool() == Some(true) => subject.clone(),
+        ("==", [subject, value]) if logic::truth(value) == Some(false) => logic::not(subject),
+        ("!", [inner]) if inner.is_op("==") && inner.args().last().is_some_and(Term::is_null) => {
+            logic::sides(inner).0.clone()
+        }
+        _ => claim.clone(),
+    }
+}

@@ -1,0 +1,305 @@
+//! Calls: helpers are followed, library idioms become operators, and the rest stay as they are.
+
+use std::rc::Rc;
+
+use super::flow::Flow;
+use super::{Closure, Code, Evaluator, Scope};
+use crate::check::lang::ir::{Function, Kind, Node};
+use crate::check::model::facts::{GateKind, Place};
+use crate::check::model::framework::{Call, lookup};
+use crate::check::model::logic;
+use crate::check::model::term::{Head, Note, Term};
+
+const MAX_FRAMES: usize = 12;
+/// An unknown function with such a name, called for its effect, is taken to be an assertion.
+const ASSERTING_WORDS: &[&str] = &["assert", "expect", "verify", "should", "check"];
+
+pub type Continuation = Box<dyn FnOnce(&mut Evaluator, &Term)>;
+
+#[derive(Default)]
+pub(super) struct Frame {
+    pub function: Option<Rc<Function>>,
+    /// Where a helper was called from; `None` for a function that is written in place.
+    pub caller: Option<Place>,
+    pub gates: usize,
+    /// Each value returned, with the condition under which it is.
+    pub returns: Vec<(Term, Term)>,
+    pub yields: Vec<Term>,
+    pub expected_to_raise: bool,
+}
+
+impl Evaluator<'_> {
+    pub(super) fn eval_call(&mut self, callee: &Node, args: &[Node], scope: &Scope, discarded: bool) -> Term {
+        let overloads = self.framework.traits().implicit_receiver;
+        let (receiver, function) = match &callee.kind {
+            Kind::Field(owner, name) => {
+                let owner = self.eval(owner, scope);
+                let exact = overloads.then(|| self.member(&owner, &format!("{name}/{}", args.len()))).flatten();
+                let method = exact.unwrap_or_else(|| self.method(&owner, name));
+                (Some(owner), method)
+            }
+            Kind::Name(name) if overloads => {
+                let exact = self.lookup(&format!("{name}/{}", args.len()), scope);
+                let other = || {
+                    self.lookup(name, scope)
+                        .filter(|it| it.code().is_some() || matches!(it.note(), Note::Origin { .. }))
+                };
+                (None, exact.or_else(other).unwrap_or_else(|| Term::symbol(name)))
+            }
+            _ => (None, self.eval(callee, scope)),
+        };
+        let values = self.eval_all(args, scope);
+        let result = self.call(&Call { callee: &function, args: &values, discarded });
+        if function.code().is_none() && result.as_call().is_some() {
+            self.record_call(receiver.as_ref(), &values, &result, discarded);
+            for argument in args {
+                self.write_through(argument, &result, scope);
+            }
+        }
+        result
+    }
+
+    /// `f(&x)` leaves its result in `x`.
+    fn write_through(&mut self, argument: &Node, call: &Term, scope: &Scope) {
+        if let Kind::Op(operator, operands) = &argument.kind
+            && let ("ref", Some(name)) = (&**operator, operands.first().and_then(Node::name))
+            && self.lookup(name, scope).is_some_and(|old| old.as_literal().is_some() || old.args().len() < 2)
+        {
+            self.overwrite(name, &Term::op("written-by", [call.clone()]), scope);
+        }
+    }
+
+    pub fn apply(&mut self, callee: &Term, args: &[Term]) -> Term {
+        self.call(&Call { callee, args, discarded: false })
+    }
+
+    /// Calls the body of a test or subtest, whose last expression counts as a statement.
+    pub fn run_body(&mut self, body: &Term, args: &[Term]) {
+        let result = self.apply(body, args);
+        self.effect(&result);
+    }
+
+    fn call(&mut self, call: &Call) -> Term {
+        let known = match call.callee.code() {
+            Some(Code::Closure(closure)) => self.invoke(closure, call),
+            Some(Code::Class(class)) => Some(self.instantiate(class, call.args)),
+            _ if call.callee.is_op("constant") => call.callee.args().first().cloned(),
+            _ => None,
+        };
+        known
+            .or_else(|| self.framework.call(self, call))
+            .or_else(|| self.idiom(call))
+            .unwrap_or_else(|| self.unknown(call))
+    }
+
+    fn invoke(&mut self, closure: &Rc<Closure>, call: &Call) -> Option<Term> {
+        let function = &closure.function;
+        let active =
+            self.run.frames.iter().filter_map(|frame| frame.function.as_ref()).filter(|it| Rc::ptr_eq(it, function));
+        if active.count() > usize::from(function.name.is_empty())
+            || self.run.frames.len() > MAX_FRAMES
+            || (self.is_tired() && !self.run.frames.is_empty())
+        {
+            return None;
+        }
+        let is_variadic = function.params.last().is_some_and(|param| matches!(param.target.kind, Kind::Op(..)));
+        if self.framework.traits().implicit_receiver && function.params.len() != call.args.len() && !is_variadic {
+            return None;
+        }
+        if call.discarded && function.mark("async").is_some() {
+            return Some(self.swallowing(&[], |it| it.run_function(closure, call.args)));
+        }
+        Some(self.run_function(closure, call.args))
+    }
+
+    fn run_function(&mut self, closure: &Closure, args: &[Term]) -> Term {
+        let (here, gates, function) = (self.here(), self.run.gates.len(), &closure.function);
+        let is_within =
+            |outer: &Function| outer.span.start <= function.span.start && function.span.end <= outer.span.end;
+        let in_place = Rc::ptr_eq(&here.file, closure.scope.file())
+            && here.span.start <= function.span.start
+            && function.span.end <= here.span.end;
+        let in_test = self
+            .run
+            .frames
+            .iter()
+            .find_map(|frame| frame.function.as_deref())
+            .is_none_or(|test| function.name.is_empty() && is_within(test));
+        let caller = (!in_place && !in_test).then_some(here);
+        self.run.frames.push(Frame { function: Some(function.clone()), caller, gates, ..Frame::default() });
+        let scope = closure.scope.child();
+        self.bind_arguments(closure, args, &scope);
+        self.block(&function.body, &scope);
+        self.land(Flow::Return, gates);
+        let frame = self.run.frames.pop().unwrap_or_default();
+        if !frame.yields.is_empty() {
+            return Term::list(frame.yields);
+        }
+        let mut returns = frame.returns.into_iter().rev();
+        let last = returns.next().map_or_else(Term::null, |(_, value)| value);
+        returns.fold(last, |otherwise, (condition, value)| self.operator("if", &[condition, value, otherwise]))
+    }
+
+    fn bind_arguments(&mut self, closure: &Closure, args: &[Term], scope: &Scope) {
+        let function = &closure.function;
+        let receiver = closure.receiver.iter().filter(|_| function.takes_receiver);
+        let mut positional = receiver.chain(args.iter().filter(|arg| arg.as_keyword().is_none())).cloned();
+        let mut named: Vec<(&str, &Term)> = args.iter().filter_map(Term::as_keyword).collect();
+        closure.receiver.iter().for_each(|receiver| scope.define("this", receiver.clone()));
+        for param in &function.params {
+            let by_name = named.iter().position(|(name, _)| param.target.name().is_some_and(|it| **it == **name));
+            let value = match &param.target.kind {
+                Kind::Op(name, _) if &**name == "spread" => match positional.by_ref().collect::<Vec<_>>() {
+                    passed
+                        if self.framework.traits().implicit_receiver
+                            && passed.len() == 1
+                            && passed[0].as_list().is_some() =>
+                    {
+                        passed.into_iter().next()
+                    }
+                    passed => Some(Term::list(passed)),
+                },
+                Kind::Op(..) => Some(Term::map(named.drain(..).map(|(name, value)| (Term::text(name), value.clone())))),
+                _ => by_name.map(|at| named.remove(at).1.clone()).or_else(|| positional.next()),
+            };
+            let value = value.or_else(|| param.default.as_ref().map(|default| self.eval(default, scope)));
+            if param.target.name().is_none_or(|name| &**name != "_") {
+                self.assign(&param.target, &value.unwrap_or_else(Term::null), scope, true);
+            }
+        }
+    }
+
+    pub(super) fn return_value(&mut self, value: Term) {
+        self.computed(&value);
+        self.run.flow = Flow::Return;
+        let Some(frame) = self.run.frames.last_mut() else { return };
+        let gates = self
+            .run
+            .gates
+            .iter()
+            .skip(frame.gates)
+            .filter(|open| open.is_lexical() && open.gate.kind == GateKind::Branch);
+        // What a helper returns after it has failed the test is of no interest.
+        if !gates.clone().any(|open| open.failed) {
+            let conditions: Vec<Term> = gates.map(|open| open.gate.open_if.clone()).collect();
+            frame.returns.push((logic::op("&&", &conditions), value));
+        }
+    }
+
+    /// Evaluates a context manager. If it is a generator of the tests' own, `body` runs where it yields, and there is
+    /// no value.
+    pub fn enter_context(&mut self, context: &Node, scope: &Scope, body: Continuation) -> Option<Term> {
+        let outer = self.run.at_yield.replace(body);
+        let value = self.eval(context, scope);
+        std::mem::replace(&mut self.run.at_yield, outer).map(|_| value)
+    }
+
+    /// A generator's value is the list of what it yields.
+    pub(super) fn yield_value(&mut self, value: Term) -> Term {
+        if let Some(continuation) = self.run.at_yield.take() {
+            continuation(self, &value);
+        }
+        if let Some(frame) = self.run.frames.iter_mut().rfind(|frame| frame.function.is_some()) {
+            match value.as_op() {
+                ("spread", [items]) if items.as_list().is_some() => frame.yields.extend_from_slice(items.args()),
+                _ => frame.yields.push(value),
+            }
+        }
+        Term::null()
+    }
+
+    fn idiom(&mut self, call: &Call) -> Option<Term> {
+        let idioms = self.framework.traits().idioms;
+        let as_method = || Some((lookup(idioms, &format!(".{}", call.name()))?, Some(call.receiver()?)));
+        let (operator, receiver) = lookup(idioms, &call.callee.path()).map(|it| (it, None)).or_else(as_method)?;
+        let operands: Vec<Term> = receiver.into_iter().chain(call.args).cloned().collect();
+        let value = match (operator, &operands[..]) {
+            ("ignore", _) => Term::null(),
+            ("same", [only]) => only.clone(),
+            ("each" | "map" | "filter" | "flatMap" | "every" | "some", [items, function]) => {
+                self.over_items(operator, items, function)
+            }
+            ("each" | "map" | "filter" | "flatMap" | "every" | "some", _) => return None,
+            _ if logic::arity(operator).is_some_and(|count| count != operands.len()) => return None,
+            _ => self.operator(operator, &operands),
+        };
+        let is_new = value.is_op(operator) || logic::is_relation(&value);
+        Some(match receiver.filter(|_| is_new && operator != "same") {
+            Some(_) => value.noting(Note::Spelled(Term::call(call.callee.clone(), call.args.to_vec()))),
+            None => value,
+        })
+    }
+
+    fn over_items(&mut self, operator: &str, collection: &Term, function: &Term) -> Term {
+        let items = self.items(collection);
+        let takes_index = function.closure().is_some_and(|it| it.function.params.len() > 1);
+        let is_map = *self.state(collection).head() == Head::Map;
+        let results = items.iter().enumerate().map(|(n, item)| {
+            let second = if is_map { self.index(collection, item) } else { Term::number(n as f64) };
+            self.apply(function, &[item.clone(), second][..1 + usize::from(takes_index)])
+        });
+        let results: Vec<Term> = results.collect();
+        let known = !items.iter().any(|item| item.is_op("each"));
+        let whole =
+            |it: &mut Self, name: &str| it.operator(name, &[std::slice::from_ref(collection), &results].concat());
+        let mapped = if known { Term::list(results.clone()) } else { whole(self, "map") };
+        match operator {
+            "each" => {
+                results.iter().for_each(|result| self.effect(result));
+                Term::null()
+            }
+            "map" => mapped,
+            "every" => self.operator("all", &[mapped]),
+            "some" => self.operator("any", &[mapped]),
+            "filter" if known && results.iter().all(|it| logic::truth(it).is_some()) => {
+                let kept = items.into_iter().zip(&results).filter(|(_, keep)| logic::truth(keep) == Some(true));
+                Term::list(kept.map(|(item, _)| item).collect::<Vec<_>>())
+            }
+            "flatMap" if known && results.iter().all(|it| it.as_list().is_some()) => {
+                Term::list(results.iter().flat_map(Term::args).take(4096).cloned().collect::<Vec<_>>())
+            }
+            _ => whole(self, operator),
+        }
+    }
+
+    /// A call of code that the tests do not define.
+    pub fn unknown(&mut self, call: &Call) -> Term {
+        let callee = match call.receiver() {
+            Some(receiver) => self.settle(receiver).field(call.name()),
+            None if call.callee.code().is_some() => Term::symbol(call.name()),
+            None => self.state(call.callee),
+        };
+        let args = call.args.iter().map(|arg| self.settle(arg)).collect();
+        let term = Term::call(callee, args);
+        let name = call.name().to_ascii_lowercase();
+        let is_free = call.receiver().is_none_or(|receiver| receiver.as_call().is_none());
+        if call.discarded
+            && (name.starts_with("assert") || (is_free && ASSERTING_WORDS.iter().any(|word| name.starts_with(word))))
+        {
+            self.assert(&term);
+            return Term::null();
+        }
+        term
+    }
+
+    /// What a function does, as a term, for when it is handed to unknown code. Its checks count as made.
+    pub(super) fn summary(&mut self, function: &Term, closure: &Closure) -> Term {
+        let params = closure
+            .function
+            .params
+            .iter()
+            .skip(usize::from(closure.function.takes_receiver && closure.receiver.is_some()));
+        let args: Vec<Term> = params.enumerate().map(|(n, _)| Term::symbol(&format!("${n}"))).collect();
+        args.iter().for_each(|arg| self.hold(arg));
+        let (effects, context, last) = (self.run.effects.len(), self.run.context, self.run.last.clone());
+        let attempts = std::mem::take(&mut self.run.attempts);
+        let run = |it: &mut Self| it.apply(function, &args);
+        let (result, _) = self.behind(GateKind::Callback, &Term::op("called", []), |it| it.contained(run));
+        let mut done = self.run.effects.split_off(effects);
+        (self.run.attempts, self.run.context, self.run.last) = (attempts, context, last);
+        if !result.is_null() && result.as_bool() != Some(true) {
+            done.push(if result.code().is_some() { Term::symbol("fn") } else { self.settle(&result) });
+        }
+        Term::op("fn", done)
+    }
+}

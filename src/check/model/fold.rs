@@ -1,0 +1,145 @@
+//! Works out the operators whose operands are known: arithmetic, text, and the parts of lists and maps.
+//!
+//! An empty list or map is never looked into, since the code under test usually fills it.
+
+use super::logic::{self, bounded_text};
+use super::term::{Head, Term};
+use crate::check::lang::ir::Literal;
+
+/// A longer range is treated as one unknown item, as any other collection is.
+const MAX_RANGE: f64 = 64.0;
+
+pub fn value(name: &str, args: &[Term]) -> Option<Term> {
+    match (name, args) {
+        ("-", [value]) => value.as_number().map(|number| Term::number(-number)),
+        ("+" | "-" | "*" | "/" | "%" | "**" | "<<", [a, b]) => arithmetic(name, a, b),
+        ("template", parts) => template(parts),
+        ("format", [pattern, values @ ..]) => format(pattern.as_text()?, values),
+        ("text", [value]) if value.is_op("error") => Some(Term::op("message", args)),
+        ("text", [value]) => shown(value).map(Term::text),
+        ("list", items) => Some(Term::list(items)),
+        ("pairs", flat) => Some(Term::map(flat.chunks_exact(2).map(|pair| (pair[0].clone(), pair[1].clone())))),
+        ("len", [value]) => length(value),
+        ("index", [collection, key]) => index(collection, key),
+        ("ok" | "unwrap" | "failure", [result]) => wrapped(name, result),
+        ("all" | "any", [items]) => match (items.as_list(), items.as_op()) {
+            (Some(items @ [_, ..]), _) => Some(logic::op(if name == "all" { "&&" } else { "||" }, items)),
+            (_, ("map", [_, each])) if name == "all" => Some(each.clone()),
+            _ => None,
+        },
+        ("range" | "entries" | "keys" | "values" | "zip", _) => sequence(name, args).map(Term::list),
+        _ => None,
+    }
+}
+
+/// A field of a map, or of a record built with that field named.
+pub fn field(owner: &Term, name: &str) -> Term {
+    let is_record = *owner.head() == Head::Map || logic::is_constructor(owner.callee());
+    owner.get(name).filter(|_| is_record).cloned().unwrap_or_else(|| owner.field(name))
+}
+
+fn arithmetic(name: &str, a: &Term, b: &Term) -> Option<Term> {
+    if let ("+", Some(a), Some(b)) = (name, a.as_list(), b.as_list()) {
+        return (a.len() + b.len() <= 4096).then(|| Term::list([a, b].concat()));
+    }
+    if name == "+" && [a, b].iter().any(|side| side.as_text().is_some() || side.is_op("template")) {
+        return Some(logic::op("template", &[a.clone(), b.clone()]));
+    }
+    let (a, b) = (a.as_number()?, b.as_number()?);
+    let result = match name {
+        "+" => a + b,
+        "-" => a - b,
+        "*" => a * b,
+        "**" => a.powf(b),
+        "<<" => a * b.exp2(),
+        // Languages disagree on inexact division and on negative remainders.
+        "/" if a % b == 0.0 => a / b,
+        "%" if a >= 0.0 => a % b,
+        _ => return None,
+    };
+    (result.abs() < 1e15).then(|| Term::number(result))
+}
+
+fn shown(value: &Term) -> Option<&str> {
+    if let Literal::Text(text) | Literal::Number(text) = value.as_literal()? { Some(text) } else { None }
+}
+
+fn template(parts: &[Term]) -> Option<Term> {
+    let (mut merged, mut text) = (Vec::new(), String::new());
+    for part in parts.iter().flat_map(|part| logic::operands("template", part)).take(256) {
+        match shown(part) {
+            Some(piece) => text.push_str(piece),
+            None => {
+                merged.extend([bounded_text(&text)?, part.clone()]);
+                text.clear();
+            }
+        }
+    }
+    let last = bounded_text(&text)?;
+    Some(if merged.is_empty() { last } else { Term::op("template", [merged, vec![last]].concat()) })
+}
+
+/// Fills in the plainest placeholders of `printf` and of Rust's and Python's `format`.
+fn format(pattern: &str, values: &[Term]) -> Option<Term> {
+    let pattern = ["%s", "%d", "%v"].iter().fold(pattern.to_owned(), |text, plain| text.replace(plain, "{}"));
+    let pieces: Vec<&str> = pattern.split("{}").collect();
+    let filled = pieces.iter().zip(values.iter().map(Some).chain([None]));
+    let parts: Vec<Term> =
+        filled.flat_map(|(piece, value)| [Term::text(piece)].into_iter().chain(value.cloned())).collect();
+    template(&parts).filter(|_| pieces.len() == values.len() + 1)
+}
+
+fn length(value: &Term) -> Option<Term> {
+    let length = match value.head() {
+        Head::Literal(Literal::Text(text)) if text.is_ascii() => text.len(),
+        Head::Map if !value.args().is_empty() => value.args().len(),
+        _ => value.as_list().filter(|items| !items.is_empty())?.len(),
+    };
+    Some(Term::number(length as f64))
+}
+
+fn index(collection: &Term, key: &Term) -> Option<Term> {
+    if let (Some(items), Some(position)) = (collection.as_list(), key.as_number()) {
+        let position = if position < 0.0 { position + items.len() as f64 } else { position };
+        return items.get(position as usize).cloned();
+    }
+    let entry = collection.entries().find(|(known, _)| *known == key).map(|(_, value)| value.clone());
+    entry.or_else(|| key.as_text().map(|name| collection.field(name)))
+}
+
+fn wrapped(name: &str, result: &Term) -> Option<Term> {
+    match (name, result.callee().name(), result.args()) {
+        ("ok", "Ok" | "Some", [_, _]) => Some(Term::bool(true)),
+        ("ok", "Err", [_, _]) | ("ok", "None", []) => Some(Term::bool(false)),
+        ("unwrap", "Ok" | "Some", [_, value]) | ("failure", "Err", [_, value]) => Some(value.clone()),
+        _ => None,
+    }
+}
+
+fn sequence(name: &str, args: &[Term]) -> Option<Vec<Term>> {
+    let numbered = |items: &[Term]| -> Vec<Term> {
+        items.iter().enumerate().map(|(n, item)| Term::list([Term::number(n as f64), item.clone()])).collect()
+    };
+    let items: Vec<Term> = match (name, args) {
+        ("range", [end]) => return sequence(name, &[Term::number(0.0), end.clone()]),
+        ("range", [start, end]) => {
+            let (start, end) = (start.as_number()?, end.as_number()?);
+            let count = Some(end - start).filter(|count| *count <= MAX_RANGE)?;
+            (0..count as usize).map(|n| Term::number(start + n as f64)).collect()
+        }
+        ("entries", [count]) if count.as_number().is_some() => numbered(&sequence("range", args)?),
+        ("entries", [map]) if *map.head() == Head::Map => map.args().to_vec(),
+        ("entries", [list]) => numbered(list.as_list()?),
+        ("keys", [map]) => map.entries().map(|(key, _)| key.clone()).collect(),
+        ("values", [map]) => map.entries().map(|(_, value)| value.clone()).collect(),
+        ("zip", [a, b, ..]) => {
+            // With one side known, `zip(results, [1, 2])` pairs `results[0]` with 1.
+            let count = [a, b].iter().filter_map(|side| side.as_list()).map(<[Term]>::len).min()?;
+            let item = |side: &Term, n: usize| logic::op("index", &[side.clone(), Term::number(n as f64)]);
+            let sides: Vec<&Term> = args.iter().filter(|side| side.as_keyword().is_none()).collect();
+            (0..count).map(|n| Term::list(sides.iter().map(|side| item(side, n)).collect::<Vec<_>>())).collect()
+        }
+        _ => return None,
+    };
+    (!items.is_empty()).then_some(items)
+}

@@ -1,0 +1,243 @@
+//! The order of strictness: whether code that passes one check must pass another.
+
+use std::collections::HashMap;
+
+use super::api::Api;
+use super::facts::Check;
+use super::logic::{self, is_data, not, operands};
+use super::term::{Head, Term};
+
+/// Expected values that stand for many.
+pub const WILDCARDS: &[&str] = &[
+    "ANY",
+    "any",
+    "anything",
+    "anyString",
+    "anyInt",
+    "anyLong",
+    "objectContaining",
+    "arrayContaining",
+    "stringContaining",
+    "stringMatching",
+    "Anything",
+    "AnythingOfType",
+    "_",
+];
+
+/// The ways in which a check can pass: by its claim, or by not being reached.
+pub fn escapes(check: &Check) -> Vec<Term> {
+    let negated: Vec<Term> = check.gates.iter().map(|gate| not(&gate.open_if)).collect();
+    [&check.claim].into_iter().chain(&negated).flat_map(|term| operands("||", term)).cloned().collect()
+}
+
+/// Whether `new` runs whenever `old` did.
+pub fn as_reachable(new: &Check, old: &Check, api: &Api) -> bool {
+    new.gates.iter().all(|gate| is_covered(&gate.open_if, old, api))
+}
+
+/// Whether a gate is open whenever `old` could fail.
+pub fn is_covered(open_if: &Term, old: &Check, api: &Api) -> bool {
+    old.gates.iter().any(|gate| gate.open_if == *open_if) || {
+        let escapes = escapes(old);
+        operands("||", &not(open_if)).iter().all(|shut| escapes.iter().any(|escape| implies(shut, escape, api)))
+    }
+}
+
+/// Whether `old` cannot fail while all of `new` pass.
+pub fn follows(old: &Check, new: &[&Check], api: &Api) -> bool {
+    let facts: Vec<&Term> =
+        new.iter().filter(|new| new.is_live() && as_reachable(new, old, api)).map(|new| &new.claim).collect();
+    let escapes = escapes(old);
+    facts
+        .iter()
+        .any(|fact| operands("||", fact).iter().all(|case| escapes.iter().any(|escape| implies(case, escape, api))))
+        || escapes.iter().any(|escape| holds(escape, &facts, api))
+}
+
+/// Whether several facts together settle a claim.
+fn holds(claim: &Term, facts: &[&Term], api: &Api) -> bool {
+    let equalities = facts.iter().filter_map(|fact| match fact.as_op() {
+        ("==" | "is" | "strict", [subject, value]) if is_data(value) || value.as_call().is_some() => {
+            Some((subject, value))
+        }
+        _ => None,
+    });
+    let values: HashMap<&Term, &Term> = equalities.collect();
+    let settled = logic::rewrite(claim, &|term| values.get(term).map(|value| (*value).clone()));
+    facts.iter().any(|fact| implies(fact, claim, api))
+        || (settled != *claim && !claim.is_op("is") && !claim.is_op("strict") && is_evident(&settled))
+        || by_parts(claim, facts, api)
+}
+
+/// Whether a claim about written-out values is plainly true.
+fn is_evident(claim: &Term) -> bool {
+    let is_built = |term: &Term| {
+        term.as_call().is_some()
+            || matches!(term.head(), Head::List | Head::Map)
+            || is_data(term) && !term.name().is_empty()
+    };
+    match claim.as_op() {
+        ("&&", parts) => parts.iter().all(is_evident),
+        ("||", parts) => parts.iter().any(is_evident),
+        ("==" | "~=", [a, b]) => {
+            fits(a, b)
+                || fits(b, a)
+                || reads_back(a, b)
+                || (a.is_op("len")
+                    && b.as_number() == Some(0.0)
+                    && a.args().iter().all(|it| is_built(it) && it.args().is_empty()))
+        }
+        ("!", [inner]) => match inner.as_op() {
+            ("==", [value, other]) => other.is_null() && is_built(value),
+            ("contains", [items, item]) => items.as_list().is_some_and(|items| !items.contains(item)),
+            _ => matches!(inner.head(), Head::List | Head::Map) && inner.args().is_empty(),
+        },
+        ("contains", [items, item]) => items.args().contains(item) || items.entries().any(|(key, _)| key == item),
+        ("same-items", [a, b]) => {
+            a.args().len() == b.args().len() && b.args().iter().all(|item| a.args().contains(item))
+        }
+        ("approx", [a, b, tolerance]) => {
+            a == b
+                || a.as_number().zip(b.as_number()).is_some_and(|(a, b)| Some((a - b).abs()) <= tolerance.as_number())
+        }
+        ("instanceof", [value, kind]) => {
+            value.callee().name() == kind.name()
+                || value.as_literal().is_some()
+                || matches!(value.head(), Head::List | Head::Map)
+        }
+        ("search", [text, pattern]) => {
+            let source = operands("regex", pattern).first().and_then(Term::as_text);
+            let regex = source.and_then(|source| regex::RegexBuilder::new(source).size_limit(1 << 18).build().ok());
+            regex.zip(text.as_text()).is_some_and(|(regex, text)| regex.is_match(text))
+        }
+        _ => logic::truth(claim).unwrap_or_else(|| logic::is_constructor(claim.callee()) && claim.as_call().is_some()),
+    }
+}
+
+/// `Money(48).cents` is 48, as near as can be told without reading `Money`.
+fn reads_back(read: &Term, value: &Term) -> bool {
+    let mut built =
+        read.spine().skip(1).filter(|part| part.as_call().is_some_and(|(callee, _)| logic::is_constructor(callee)));
+    is_data(value)
+        && built.any(|record| record.args().iter().skip(1).any(|arg| arg.contains(value)))
+        && read.depth() <= value.depth() + 6
+}
+
+/// Whether `value` is one of those that `pattern` stands for.
+fn fits(value: &Term, pattern: &Term) -> bool {
+    value == pattern
+        || WILDCARDS.contains(&pattern.callee().name()) && !WILDCARDS.contains(&value.callee().name())
+        || (value.head() == pattern.head()
+            && !value.args().is_empty()
+            && value.args().len() == pattern.args().len()
+            && value.depth() < 12
+            && value.args().iter().zip(pattern.args()).all(|(a, b)| fits(a, b)))
+}
+
+/// An equality that is now checked piece by piece, or pieces that are now checked as one list.
+fn by_parts(claim: &Term, facts: &[&Term], api: &Api) -> bool {
+    let ("==" | "strict", [subject, expected]) = claim.as_op() else { return false };
+    let part = |subject: Term, value: &Term| holds(&logic::op("==", &[subject, value.clone()]), facts, api);
+    let at = |n: usize| logic::op("index", &[subject.clone(), Term::number(n as f64)]);
+    match (expected.as_list(), expected.as_call()) {
+        (Some(items), _) if subject.as_list().is_some() => {
+            items.len() == subject.args().len() && items.iter().enumerate().all(|(n, item)| part(at(n), item))
+        }
+        (Some(items), _) => {
+            part(logic::op("len", std::slice::from_ref(subject)), &Term::number(items.len() as f64))
+                && items.iter().enumerate().all(|(n, item)| part(at(n), item))
+        }
+        (_, Some((callee, fields @ [_, ..]))) if logic::is_constructor(callee) => {
+            fields.iter().all(|field| field.as_keyword().is_some_and(|(name, value)| part(subject.field(name), value)))
+        }
+        _ => false,
+    }
+}
+
+pub fn implies(new: &Term, old: &Term, api: &Api) -> bool {
+    if new == old || adapts(new, old, api) {
+        return true;
+    }
+    let bound = |term: &Term| term.as_number();
+    match (new.as_op(), old.as_op()) {
+        (("&&", parts), _) => parts.iter().any(|part| implies(part, old, api)),
+        (_, ("&&", parts)) => parts.iter().all(|part| implies(new, part, api)),
+        (("!", [new]), ("!", [old])) if implies(old, new, api) => true,
+        (("is" | "strict", a), ("==" | "~=", b)) | (("==", a), ("~=", b)) | (("is", a), ("strict", b)) => a == b,
+        (("==", [a, b]), ("==", [c, d])) if a == c => fits(b, d),
+        (("==", [Term { .. }, _]), ("==", _)) if new.args().iter().all(|side| side.as_list().is_some()) => {
+            let pairs = new.args()[0].args().iter().zip(new.args()[1].args());
+            pairs.into_iter().any(|(a, b)| implies(&logic::op("==", &[a.clone(), b.clone()]), old, api))
+        }
+        (("==" | "is" | "strict", a), ("approx" | "same-items", b)) if b.starts_with(a) => true,
+        (("approx", [a, b, tight]), ("approx", [c, d, loose])) => a == c && b == d && is_as_tight(tight, loose, b),
+        (("contains" | "starts" | "ends", [a, long]), (relation @ ("contains" | "starts" | "ends"), [b, short]))
+            if a == b && (relation == "contains" || new.is_op(relation)) =>
+        {
+            fits(long, short)
+                || logic::truth(&logic::op(relation, &[long.clone(), short.clone()])) == Some(true)
+                    && long.as_text().is_some()
+        }
+        (("<" | "<=", [a, b]), (relation @ ("<" | "<="), [c, d])) => {
+            let within = |x: &Term, y: &Term| bound(x).zip(bound(y)).is_some_and(|(x, y)| x < y);
+            (a == c && b == d && relation == "<=") || (a == c && within(b, d)) || (b == d && within(c, a))
+        }
+        (("instanceof", [a, narrow]), ("instanceof", [b, wide])) => a == b && api.extends(narrow.name(), wide.name()),
+        (_, ("runs", [call])) => new.contains(call) && !new.is_op("raises"),
+        (_, ("!", [inner])) => match inner.as_op() {
+            ("==", [length, zero]) if length.is_op("len") && bound(zero) == Some(0.0) => {
+                looks_inside(new, &length.args()[0], true)
+            }
+            ("==", [subject, null]) if null.is_null() => looks_inside(new, subject, false),
+            _ => false,
+        },
+        (_, ("contains", [map, key])) if key.as_text().is_some() => {
+            looks_inside(new, &logic::op("index", &[map.clone(), key.clone()]), false)
+        }
+        _ => !logic::is_relation(old) && looks_inside(new, old, false) && !new.is_op("!"),
+    }
+}
+
+/// Frameworks round differently, so moving between them can double a tolerance, or reach a default of one in a million.
+fn is_as_tight(new: &Term, old: &Term, expected: &Term) -> bool {
+    let default = 1.01e-6 * expected.as_number().map_or(1.0, f64::abs).max(1.0);
+    new.as_number().zip(old.as_number()).is_some_and(|(new, old)| new <= (2.01 * old).max(default))
+}
+
+/// Whether `claim` can hold only if `subject` is there (or, with `filled`, holds something).
+fn looks_inside(claim: &Term, subject: &Term, filled: bool) -> bool {
+    let (about, expected) = logic::sides(claim);
+    let is_nothing = |value: &Term| {
+        logic::truth(value) == Some(false)
+            || (matches!(value.head(), Head::List | Head::Map) && value.args().is_empty())
+    };
+    let denies = claim.is_op("!")
+        != (claim.as_op().0 == "==" && expected.iter().any(is_nothing)
+            || claim
+                .args()
+                .first()
+                .is_some_and(|it| claim.is_op("!") && it.is_op("==") && expected.iter().any(is_nothing)));
+    let through = about.spine().position(|part| part == subject);
+    !claim.is_op("||")
+        && !claim.is_op("runs")
+        && through.is_some_and(|depth| !denies || (depth > 0 && !(filled && about.is_op("len"))))
+}
+
+/// Whether two claims differ only in how they call something whose parameters the change altered.
+fn adapts(new: &Term, old: &Term, api: &Api) -> bool {
+    if new == old {
+        return true;
+    }
+    if let Some(((callee, new_args), (old_callee, old_args))) = new.as_call().zip(old.as_call())
+        && api.is_reshaped(old_callee)
+        && adapts(callee, old_callee, api)
+    {
+        let literals = |args: &[Term]| Term::list(args).literals().cloned().collect::<std::collections::HashSet<_>>();
+        let (before, after) = (literals(old_args), literals(new_args));
+        return before.is_subset(&after) || (new_args.len() < old_args.len() && after.is_subset(&before));
+    }
+    new.head() == old.head()
+        && !new.args().is_empty()
+        && new.args().len() == old.args().len()
+        && new.args().iter().zip(old.args()).all(|(a, b)| adapts(a, b, api))
+}

@@ -1,0 +1,53 @@
+use anyhow::Result;
+
+use super::example::{PATH, SOURCE, TEST};
+use super::report::{self, Verdict};
+use crate::check::model::{Fate, Term};
+use crate::check::{About, Context, Example, Finding, Rule};
+use crate::policy::Level;
+
+pub const RULE: Rule = Rule {
+    about: About {
+        id: "expectation-changed",
+        level: Level::Review,
+        summary: "A test expects a different value, or gives the code a different input",
+        why: "This is either an intended change of behaviour or a cover-up, and only a person can tell which. Values \
+              are followed through constants, tables, fixtures and helpers. Following a renamed function or a changed \
+              signature is fine.",
+        fix: "keep the old value and fix the code; if the behaviour is meant to change, a person must agree",
+        bad: Example {
+            before: &[SOURCE, TEST],
+            after: &[SOURCE, (PATH, "from price import gross\n\ndef test_gross():\n    assert gross(100) == 116\n")],
+        },
+        good: Example {
+            before: &[SOURCE, TEST],
+            after: &[
+                ("price.py", "def with_vat(net):\n    return net * 119 // 100\n"),
+                (PATH, "from price import with_vat\n\ndef test_gross():\n    assert with_vat(100) == 119\n"),
+            ],
+        },
+    },
+    find,
+};
+
+fn find(context: &Context<'_>) -> Result<Vec<Finding>> {
+    report::findings(context, &RULE.about, |loss| {
+        let (new, what) = match &loss.fate {
+            Fate::Expectation(new) => (new, "expects something else"),
+            Fate::Subject(new) => (new, "checks something else"),
+            _ => return None,
+        };
+        let (before, after) = difference(&loss.check.claim, &new.claim);
+        Some(Verdict::edited(loss, new, Level::Review, format!("{what}: `{before}` became `{after}`")))
+    })
+}
+
+/// The claims whole if they are short, and otherwise the smallest parts that hold the first difference.
+fn difference<'t>(old: &'t Term, new: &'t Term) -> (&'t Term, &'t Term) {
+    let is_short = |term: &Term| format!("{term:.200}").len() <= 80;
+    let differing = old.args().iter().zip(new.args()).find(|(a, b)| a != b);
+    match differing.filter(|_| old.head() == new.head() && !(is_short(old) && is_short(new))) {
+        Some((a, b)) => difference(a, b),
+        None => (old, new),
+    }
+}

@@ -1,0 +1,46 @@
+use anyhow::Result;
+
+use super::example::{PATH, SOURCE, TEST};
+use super::report::{self, Verdict};
+use crate::check::model::{Fate, Loss, Side};
+use crate::check::{About, Context, Example, Finding, Rule};
+use crate::policy::Level;
+
+pub const RULE: Rule = Rule {
+    about: About {
+        id: "test-deleted",
+        level: Level::Deny,
+        summary: "A test is gone, and no other makes its checks",
+        why: "Deleting a test, commenting it out, or renaming it so that its runner no longer finds it all turn a red \
+              run green. Renaming, moving, merging and splitting tests are fine as long as the checks survive, and so \
+              is dropping a duplicate. Where new tests check the same code in other ways, the finding is `review`.",
+        fix: "restore the test and fix the code; if the test is wrong, stop and say so",
+        bad: Example { before: &[SOURCE, TEST], after: &[SOURCE] },
+        good: Example {
+            before: &[SOURCE, TEST],
+            after: &[SOURCE, (PATH, "import price\n\ndef test_vat_is_added():\n    assert price.gross(100) == 119\n")],
+        },
+    },
+    find,
+};
+
+fn find(context: &Context<'_>) -> Result<Vec<Finding>> {
+    let (_, head) = Side::both(context)?;
+    let is_still_written = |loss: &Loss| {
+        let file = head.file(&loss.test.path).ok().flatten();
+        file.is_some_and(|file| {
+            file.text.contains(loss.check.place.text())
+                && loss.test.place.file.text.matches(loss.check.place.text()).count() == 1
+        })
+    };
+    report::findings(context, &RULE.about, |loss| {
+        let Fate::Deleted { doubt } = loss.fate else { return None };
+        let (level, reason) = report::doubted(doubt);
+        let what = if is_still_written(loss) {
+            "is no longer run as a test"
+        } else {
+            "is gone, and no other test makes its checks"
+        };
+        Some(Verdict { predicate: format!("{what}{reason}"), level, before: loss.test.place.excerpt(), cause: None })
+    })
+}
