@@ -31,6 +31,8 @@ pub mod audit;
 pub mod setup;
 pub mod verify;
 
+pub mod task;
+
 pub mod report;
 
 pub mod cli;

@@ -76,7 +76,7 @@ pub struct Args {
     agent: Vec<OsString>,
 }
 
-fn dollars(text: &str) -> Result<f64> {
+pub(super) fn dollars(text: &str) -> Result<f64> {
     let amount = text.trim_start_matches('$').parse::<f64>().ok();
     amount.filter(|amount| amount.is_finite() && *amount >= 0.0).context("write an amount such as 2.50")
 }
@@ -125,7 +125,7 @@ pub fn run(args: Args, global: &Global) -> Result<Exit> {
 }
 
 /// The run then winds down by itself, and keeps what the agent has done.
-fn cancel_on_signal() -> Result<Arc<AtomicBool>> {
+pub(super) fn cancel_on_signal() -> Result<Arc<AtomicBool>> {
     let cancel = Arc::new(AtomicBool::new(false));
     for signal in [SIGINT, SIGTERM, SIGHUP] {
         signal_hook::flag::register(signal, cancel.clone())?;

@@ -72,7 +72,7 @@ fn stated<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Vec<Glob>>, D::Er
     Option::deserialize(from)?.ok_or_else(empty).map(Some)
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum Risk {
     Low,

@@ -8,5 +8,7 @@ pub mod progress;
 pub mod rules;
 pub mod run;
 pub mod show;
+pub mod stats;
+pub mod task;
 pub mod verify;
 pub mod vouch;

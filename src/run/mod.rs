@@ -26,7 +26,7 @@ use serde::Serialize;
 
 pub use land::{Delivery, Landed};
 pub use recover::recover;
-pub use rules::RULES;
+pub use rules::{RULES, rejects};
 pub use stage::Stage;
 pub use workspace::Workspace;
 
