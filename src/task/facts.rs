@@ -26,9 +26,9 @@ pub struct RunFacts {
     /// Whether the signature holds and the list of files read has no gap.
     pub complete: bool,
     #[serde(skip)]
-    id: String,
+    pub(super) id: String,
     #[serde(skip)]
-    changes: Manifest,
+    pub(super) changes: Manifest,
 }
 
 /// Files or commands, each counted once an attempt.

@@ -118,7 +118,12 @@ pub fn retry(targets: &mut Targets<'_>, name: &str, retry: Retry) -> Result<Task
     if let Some(other) = &entry.retried_as {
         bail!("task {} was already retried as {other}; retry that one instead", parent.id);
     }
-    ensure!(state.is_ended() || !entry.is_from_queue(), "task {} is {state}; wait for it, or cancel it", parent.id);
+    ensure!(
+        entry.is_from_queue(),
+        "{} is a plain `guard run`, whose prompt is not recorded; add a task that names it as `parent`",
+        parent.id
+    );
+    ensure!(state.is_ended(), "task {} is {state}; wait for it, or cancel it", parent.id);
     ensure!(state != State::Merged, "task {} is merged; add a new task for further work", parent.id);
 
     let mut contract = parent.contract.clone();

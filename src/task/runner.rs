@@ -105,7 +105,7 @@ impl Runner<'_, '_> {
         let board = Board::of_queue(self.targets)?;
         let tasks = board.entries.iter().map(|entry| &entry.task);
         let open: Vec<&Task> = tasks.filter(|task| self.schedule.wants(task) && !task.state().is_ended()).collect();
-        for task in open.iter().filter(|task| task.state() == State::Queued) {
+        for task in open.iter().filter(|task| task.run.is_none()) {
             let has_agent = !task.agent.is_empty() || !self.launch.agent.is_empty();
             ensure!(has_agent, "task {} names no agent; give one, as in `guard task run -- AGENT...`", task.id);
         }

@@ -184,12 +184,14 @@ impl Worker<'_> {
     fn record(&self) -> Result<Option<Bundle>> {
         let (repo, Some(run)) = (self.targets.repo, &self.task.run) else { return Ok(None) };
         let Some(commit) = repo.find_commit(&format!("{RUN_REFS}{run}"))? else { return Ok(None) };
-        facts::open(repo, run, commit)
+        Ok(facts::open(repo, run, commit)?.filter(|bundle| bundle.predicate.run().is_some()))
     }
 
     fn end_without_record(&mut self) -> Result<()> {
         match self.complaint() {
-            Some(complaint) if !self.is_stopped() => self.advance(State::SetupFailed, &complaint, |_| {}),
+            Some(complaint) if self.task.state() == State::Running && !self.is_stopped() => {
+                self.advance(State::SetupFailed, &complaint, |_| {})
+            }
             _ => self.advance(State::Cancelled, "its run was killed, and is not repeated unless you retry it", |_| {}),
         }
     }
@@ -224,7 +226,7 @@ impl Worker<'_> {
                 judged.unwrap_or_else(|error| (State::Rejected, format!("it could not be verified: {error:#}")))
             }
             None if self.task.is_read_only() => (State::ReviewReady, "read-only, so there is nothing to merge".into()),
-            None if record.header().changes.0.is_empty() => (State::Rejected, "the agent changed nothing".into()),
+            None if record.header().changes.0.is_empty() => (State::Rejected, idleness(run)),
             None => (State::Rejected, "its run ended before it made the branch".into()),
         };
         if self.is_stopped() { Ok(()) } else { self.advance(state, &reason, |task| task.verified_on = verified_on) }
@@ -248,6 +250,11 @@ impl Worker<'_> {
         ensure!(matches!(status.code(), Some(0 | 1)), "{}", self.complaint().unwrap_or_else(|| status.to_string()));
         serde_json::from_slice::<Verified>(&fs::read(report)?)?.conclusion(&target, &self.task)
     }
+}
+
+fn idleness(run: &Run) -> String {
+    let reason = run.attempts.last().and_then(|last| last.stop_reason.as_ref());
+    format!("the agent changed nothing{}", reason.map(|reason| format!(", saying {reason:?}")).unwrap_or_default())
 }
 
 /// The finding that rejected the last attempt, which says more than the run's summary.

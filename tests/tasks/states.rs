@@ -49,6 +49,7 @@ fn a_plain_run_is_a_task() {
     std::fs::write(&contract, "issue: WEBHOOK-428\nprompt: |\n  do: echo x > src/x\n").unwrap();
     team.guard(&[&["run", "--task", contract.to_str().unwrap()], &AGENT[..]].concat()).passes();
     team.guard(&["task", "list"]).passes().says("WEBHOOK-428  evidence_ready");
+    team.guard(&["task", "retry", "WEBHOOK-428"]).exits(2).says("prompt is not recorded");
     team.commit("take the change");
     team.assert_state("WEBHOOK-428", "merged", "in main");
     Team(team.clone_fresh()).assert_state("WEBHOOK-428", "merged", "in main");

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 use std::sync::atomic::Ordering;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Result, anyhow, ensure};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -69,9 +69,12 @@ pub fn evaluate(cases: &[Case], settings: &Settings<'_>, on_trial: &(dyn Fn(&Tri
         let mut done: Vec<(usize, Trial, Vec<Entry>)> = Vec::new();
         while let Some((number, case)) = pending.lock().ok().and_then(|mut rest| rest.next()).filter(|_| !is_stopped())
         {
-            let (trial, entries) = trial::run(case, settings)
-                .inspect_err(|_| settings.launch.stop.store(true, Ordering::Relaxed))
-                .with_context(|| format!("cannot run the task {}", case.name))?;
+            let (trial, entries) = match trial::run(case, settings) {
+                Ok(played) => played,
+                // The first error stops the other jobs, whose own errors would only hide it.
+                Err(_) if settings.launch.stop.swap(true, Ordering::Relaxed) => break,
+                Err(error) => return Err(error.context(format!("cannot run the task {}", case.name))),
+            };
             on_trial(&trial);
             done.push((number, trial, entries));
         }
