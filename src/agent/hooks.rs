@@ -1,4 +1,4 @@
-//! Hooks that the agent calls around each tool use: to refuse a denied command, and to hand over guard's notices.
+//! Hooks that the agent calls around tool uses and prompts: to refuse a denied command, and to hand over guard's notices.
 //!
 //! They live in the sandbox's copy of the agent's settings, so they are a courtesy to a cooperating agent and no
 //! barrier. Each is a line of bash that relays the event to guard over loopback.
@@ -23,7 +23,8 @@ use crate::text;
 
 const TIMEOUT: Duration = Duration::from_secs(20);
 const MAX_NOTICES: usize = 20;
-const MAX_NOTICE: usize = 500;
+/// Claude Code hands the model at most 10,000 characters from a hook.
+const MAX_NOTICE: usize = 8000;
 
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -41,12 +42,12 @@ pub enum Style {
 }
 
 impl Style {
-    /// The event before a tool runs, and then those after it.
+    /// The event before a tool runs, and then those that can add to what the model reads next.
     fn events(self) -> &'static [&'static str] {
         match self {
-            Self::Claude => &["PreToolUse", "PostToolUse", "PostToolUseFailure"],
-            Self::Codex => &["PreToolUse", "PostToolUse"],
-            Self::Gemini => &["BeforeTool", "AfterTool"],
+            Self::Claude => &["PreToolUse", "PostToolUse", "PostToolUseFailure", "UserPromptSubmit"],
+            Self::Codex => &["PreToolUse", "PostToolUse", "UserPromptSubmit"],
+            Self::Gemini => &["BeforeTool", "AfterTool", "BeforeAgent"],
         }
     }
 
@@ -85,7 +86,8 @@ impl HookSetup {
 
 /// Codex runs a hook only if its settings hold this hash of it, so guard vouches for its own and for no other.
 fn codex_identity(event: &str, handler: &Value) -> (String, String) {
-    let event = event.replace("ToolUse", "_tool_use").to_lowercase();
+    let snake_case = |(at, c): (usize, char)| (at > 0 && c.is_uppercase()).then_some('_').into_iter().chain([c]);
+    let event = event.char_indices().flat_map(snake_case).collect::<String>().to_lowercase();
     let mut identity = json!({ "event_name": event, "hooks": [handler] });
     identity["hooks"][0]["async"] = false.into();
     identity.sort_all_objects();

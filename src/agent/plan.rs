@@ -39,7 +39,7 @@ impl Plan {
     pub fn new(profile: &Profile, user: &UserEnv, arguments: &[String], policy: &Policy) -> Result<Self> {
         let mut settings = Settings::read(profile, user, arguments)?;
         let mut plan = Self { avoid_root: settings.any_holds(&profile.not_root_when)?, ..Self::default() };
-        plan.share_state(profile, user, &settings)?;
+        plan.share_state(profile, user, &mut settings)?;
         plan.pass_env(&profile.env, user, policy);
         set_defaults(&profile.defaults, &mut settings)?;
         if let Some(route) = choose_route(profile, &mut settings)? {
@@ -55,7 +55,7 @@ impl Plan {
         Ok(plan)
     }
 
-    fn share_state(&mut self, profile: &Profile, user: &UserEnv, settings: &Settings) -> Result<()> {
+    fn share_state(&mut self, profile: &Profile, user: &UserEnv, settings: &mut Settings) -> Result<()> {
         let state = &profile.state;
         self.shared.extend(settings.dir());
         self.shared.extend(state.shared.iter().filter_map(|path| user.expand(path)));
@@ -63,7 +63,8 @@ impl Plan {
             Some((name, dir)) => _ = self.passed.insert(name, dir.to_string_lossy().into_owned()),
             None => self.shared.extend(state.in_home.iter().filter_map(|file| settings.path(file).ok())),
         }
-        self.hidden.extend(state.hide.iter().filter_map(|entry| settings.path(entry).ok()));
+        let history = if settings.any_holds(&state.resume_when)? { &[][..] } else { &state.history };
+        self.hidden.extend(state.hide.iter().chain(history).filter_map(|entry| settings.path(entry).ok()));
         for (file, fields) in &profile.login {
             let path = settings.path(file)?;
             self.logins.push(LoginFile { inside: user.inside(&path), path, fields: fields.clone() });

@@ -56,6 +56,9 @@ pub struct State {
     pub shared: Vec<PathBuf>,
     /// Entries of `dir` to leave out, because they may hold copies of credentials.
     pub hide: Vec<String>,
+    /// Entries with earlier sessions, of other projects too. They are left out unless the user resumes one.
+    pub history: Vec<String>,
+    pub resume_when: Vec<Condition>,
 }
 
 /// What overrides a settings file, strongest first.

@@ -136,7 +136,7 @@ impl Attempt<'_> {
         lock(&self.output).feed(chunk);
     }
 
-    /// Tells the agent something after its current or next tool call, if it has hooks.
+    /// Tells the agent something with its next prompt or tool result, if it has hooks.
     pub fn notify(&self, notice: &str) {
         if let Some(hooks) = &self.hooks {
             hooks.queue(notice);

@@ -3,6 +3,10 @@
 //! This reads text and runs nothing, so it sees what was plainly asked for: not what a script, an alias or a variable
 //! turns into.
 
+use tree_sitter::Parser;
+
+use crate::sandbox::denied_command;
+
 /// Programs that run the rest of their arguments.
 const LAUNCHERS: &[&str] = &[
     "env", "sudo", "doas", "timeout", "nice", "nohup", "time", "command", "exec", "xargs", "stdbuf", "setsid", "npx",
@@ -12,8 +16,8 @@ const LAUNCHERS: &[&str] = &[
 const SUBCOMMAND_LAUNCHERS: &[&str] = &["npm", "pnpm", "yarn", "bun", "uv", "poetry", "mise", "pipx"];
 const LAUNCH_SUBCOMMANDS: &[&str] = &["exec", "dlx", "x"];
 const SHELLS: &[&str] = &["sh", "bash", "zsh", "dash", "ksh"];
-const KEYWORDS: &[&str] = &["if", "then", "elif", "else", "while", "until", "do", "!", "{"];
 const MAX_NESTING: usize = 4;
+const MAX_SCRIPT: usize = 256 << 10;
 
 /// Every command that `argv` plainly starts: itself, and what its launchers and `sh -c` scripts start in turn.
 pub fn started_by(argv: &[String]) -> Vec<Vec<String>> {
@@ -27,38 +31,15 @@ pub fn first_denied<'a>(script: &str, denied: &'a [String]) -> Option<&'a str> {
     if denied.is_empty() {
         return None;
     }
-    let commands: Vec<_> = split(script).iter().flat_map(|words| started_by(words)).collect();
-    denied.iter().map(String::as_str).find(|rule| commands.iter().any(|command| matches(command, rule)))
+    split(script).iter().flat_map(|words| started_by(words)).find_map(|command| denied_command(denied, &command))
 }
 
 pub fn program_name(word: &str) -> &str {
     word.rsplit('/').next().unwrap_or(word)
 }
 
-/// The rule's options may stand anywhere. Its other words must come first, apart from options and their values.
-fn matches(command: &[String], rule: &str) -> bool {
-    let mut rule = rule.split_whitespace();
-    let (Some((program, arguments)), Some(wanted)) = (command.split_first(), rule.next()) else { return false };
-    let (options, subcommands): (Vec<_>, Vec<_>) = rule.partition(|word| word.starts_with('-'));
-    let has = |option: &&str| arguments.iter().any(|word| word.split('=').next() == Some(option) || word == option);
-    program_name(program) == program_name(wanted) && options.iter().all(has) && leads_with(arguments, &subcommands)
-}
-
-fn leads_with(arguments: &[String], subcommands: &[&str]) -> bool {
-    let mut wanted = subcommands.iter().peekable();
-    let mut after_option = false;
-    for word in arguments {
-        let is_option = word.starts_with(['-', '+']);
-        if wanted.next_if(|next| *next == word).is_none() && !is_option && !after_option {
-            break;
-        }
-        after_option = is_option && !word.contains('=');
-    }
-    wanted.peek().is_none()
-}
-
 fn collect(words: &[String], nesting: usize, found: &mut Vec<Vec<String>>) {
-    let start = words.iter().position(|word| !is_assignment(word) && !KEYWORDS.contains(&word.as_str()));
+    let start = words.iter().position(|word| !is_assignment(word));
     let words = &words[start.unwrap_or(words.len())..];
     let Some((program, arguments)) = words.split_first() else { return };
     found.push(words.to_vec());
@@ -98,49 +79,29 @@ fn is_assignment(word: &str) -> bool {
     word.split_once('=').is_some_and(|(name, _)| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_'))
 }
 
-/// The simple commands of `script`, as words. Comments and the bodies of here-documents are left out.
+/// The words of each simple command in `script`, wherever it stands.
 fn split(script: &str) -> Vec<Vec<String>> {
-    let (mut commands, mut rest) = (Vec::new(), script);
-    let mut here_documents = Vec::new();
-    while !rest.is_empty() {
-        let (text, separator, after) = next_command(rest);
-        here_documents.extend(here_document_end(text));
-        commands.extend(shlex::split(text).filter(|words| !words.is_empty()));
-        rest = after;
-        if separator == Some('\n') {
-            for end in here_documents.drain(..) {
-                let body: usize = rest.split_inclusive('\n').take_while(|line| line.trim() != end).map(str::len).sum();
-                rest = &rest[body..];
-            }
+    let mut parser = Parser::new();
+    let script = &script[..script.floor_char_boundary(MAX_SCRIPT)];
+    let tree = parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok().and_then(|()| parser.parse(script, None));
+    let Some(tree) = tree else { return Vec::new() };
+    let (mut commands, mut pending, mut cursor) = (Vec::new(), vec![tree.root_node()], tree.walk());
+    while let Some(node) = pending.pop() {
+        if let Some(name) = node.child_by_field_name("name").filter(|_| node.kind() == "command") {
+            let words = [name].into_iter().chain(node.children_by_field_name("argument", &mut cursor));
+            commands.push(words.map(|word| unquote(script.get(word.byte_range()).unwrap_or_default())).collect());
         }
+        let first = pending.len();
+        pending.extend(node.named_children(&mut cursor));
+        pending[first..].reverse();
     }
     commands
 }
 
-/// The text up to the first unquoted separator, that separator, and what follows it.
-fn next_command(script: &str) -> (&str, Option<char>, &str) {
-    let (mut quote, mut escaped, mut in_comment, mut previous) = (None, false, false, ' ');
-    for (at, c) in script.char_indices() {
-        match (quote, c) {
-            _ if escaped => escaped = false,
-            _ if in_comment && c != '\n' => {}
-            (None | Some('"'), '\\') => escaped = true,
-            (Some(open), _) if c == open => quote = None,
-            (None, '"' | '\'') => quote = Some(c),
-            (None, '#') if previous.is_whitespace() => in_comment = true,
-            (None, ';' | '&' | '|' | '\n' | '(' | ')' | '`') => return (&script[..at], Some(c), &script[at + 1..]),
-            _ => {}
-        }
-        previous = c;
-    }
-    (script, None, "")
-}
-
-fn here_document_end(command: &str) -> Option<String> {
-    let words = shlex::split(command)?;
-    let at = words.iter().position(|word| word.starts_with("<<") && !word.starts_with("<<<"))?;
-    let attached = words[at].trim_start_matches(['<', '-']);
-    if attached.is_empty() { words.get(at + 1).cloned() } else { Some(attached.to_owned()) }
+/// A word that is more than plain quoting, such as a substitution, is of no use here and comes out empty.
+fn unquote(word: &str) -> String {
+    let mut words = shlex::Shlex::new(word);
+    words.next().filter(|_| words.next().is_none()).unwrap_or_default()
 }
 
 #[cfg(test)]
@@ -160,7 +121,7 @@ mod tests {
             "cd x && git -C repo --no-pager push",
             "git add . ; GIT_TRACE=1 git \\\n push",
             "if true; then git push; fi",
-            "echo $(git push)",
+            "echo \"$(git push)\"",
             "/bin/bash -lc 'git commit -m \"x\" && git push'",
             "timeout 10 env -u A B=1 git push",
             "# it's time\ngit push",
@@ -193,6 +154,7 @@ mod tests {
     #[test]
     fn deep_nesting_and_open_quotes_end_quietly() {
         assert_eq!(denied(&"env -a b ".repeat(5000)), None);
+        assert_eq!(denied(&"$(a ".repeat(500)), None);
         assert_eq!(denied("echo 'git push"), None);
     }
 }

@@ -152,6 +152,14 @@ fn claude_is_not_root_when_it_would_refuse_to_be() {
 }
 
 #[test]
+fn earlier_sessions_are_shown_only_to_resume_one() {
+    let user = User::new();
+    let hides = |command, path| user.run(command).start().job.secret_paths.contains(&user.path(path));
+    assert!(hides("claude -p x", ".claude/projects") && !hides("claude --continue", ".claude/projects"));
+    assert!(hides("codex exec x", ".codex/sessions") && !hides("codex exec resume --last", ".codex/sessions"));
+}
+
+#[test]
 fn a_user_adds_a_profile_or_changes_one() {
     let own = "name = 'mine'\nprograms = ['mine']\n[[route]]\napi = 'openai'\nurl = ['env:MY_URL']\n\
                default_url = 'http://mine.test/v1'\nkeys = ['env:MY_KEY']";
