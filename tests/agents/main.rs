@@ -1,0 +1,13 @@
+//! The real Claude Code, Codex and Gemini CLI under `guard run`, driven by a scripted model. Run `.ci/agents`.
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a failed helper fails its test")]
+
+#[path = "../common/mod.rs"]
+mod common;
+#[macro_use]
+mod support;
+
+mod everyday;
+mod gateway;
+mod instructions;
+mod interactive;
+mod whole_flow;
