@@ -1,0 +1,18 @@
+//! The real binary, driven as its users drive it.
+#![allow(clippy::unwrap_used, clippy::panic, reason = "a failed helper fails its test")]
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod approvals;
+mod bad_input;
+mod bundles;
+mod checkouts;
+mod delivery;
+mod forges;
+mod goal_loop;
+mod keys;
+mod policy;
+mod replay;
+mod support;
+mod verify;
