@@ -9,8 +9,10 @@ mod explain;
 mod init;
 mod key;
 mod lint;
+mod manual;
 mod options;
 mod run;
+mod schemas;
 mod show;
 mod stats;
 mod task;
@@ -25,7 +27,7 @@ use clap::{Parser, Subcommand};
 use crate::report::output;
 use crate::text::printable;
 use options::Global;
-pub use options::all_rules;
+pub use schemas::schemas;
 
 /// Makes a coding agent's work safe to merge.
 #[derive(Parser)]
@@ -71,6 +73,10 @@ enum Command {
     Doctor(doctor::Args),
     /// Enrol, list, export and revoke signing keys
     Key(key::Args),
+    /// Print completions for a shell
+    Completions(manual::CompletionsArgs),
+    /// Print the manual page
+    Man(manual::ManArgs),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -101,6 +107,8 @@ pub fn main() -> ExitCode {
 fn dispatch(Cli { command, global }: Cli) -> Result<Exit> {
     match command {
         Command::Demo(args) => demo::run(args),
+        Command::Completions(args) => manual::completions(args),
+        Command::Man(args) => manual::man(args),
         Command::Run(args) => run::run(*args, &global),
         Command::Sign(args) => vouch::sign(args, &global),
         Command::Approve(args) => vouch::approve(args, &global),

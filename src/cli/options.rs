@@ -4,13 +4,12 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::check::About;
 use crate::git::{Files, Oid, Repo};
 use crate::policy::{Flags, HostPort, Policy, SandboxMode, Scope};
-use crate::report::output;
+use crate::report::{output, rules};
+use crate::run;
 use crate::text::one_line;
 use crate::verify::{Proposal, Range, Replay, Report};
-use crate::{check, goal, lint, run, verify};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Global options")]
@@ -39,18 +38,8 @@ impl Global {
     }
 }
 
-/// Every rule of every command.
-pub fn all_rules() -> impl Iterator<Item = &'static About> {
-    let others = [goal::RULES, run::RULES, verify::RULES]
-        .into_iter()
-        .flatten()
-        .copied()
-        .chain(lint::RULES.iter().map(|rule| &rule.about));
-    check::rules::all().map(|rule| &rule.about).chain(others)
-}
-
 fn refuse_unknown_rules(policy: &Policy) -> Result<()> {
-    policy.refuse_unknown_rules(&all_rules().map(|rule| rule.id).collect::<Vec<_>>())
+    policy.refuse_unknown_rules(&rules::all().map(|rule| rule.id).collect::<Vec<_>>())
 }
 
 /// The forms of a command whose result is not a list of findings.

@@ -8,7 +8,7 @@ use std::sync::atomic::AtomicBool;
 use anyhow::{Context, Result, ensure};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
-use super::options::{Format, Grants, Key, all_rules};
+use super::options::{Format, Grants, Key};
 use super::{Exit, Global};
 use crate::evidence::Header;
 use crate::policy::{Contract, Flags, Glob, Limits, Period, SandboxMode};
@@ -101,7 +101,7 @@ pub fn run(args: Args, global: &Global) -> Result<Exit> {
         },
         contract: args.task.map(read_contract).transpose()?,
         organization: global.organization()?,
-        known_rules: all_rules().map(|rule| rule.id).collect(),
+        known_rules: crate::report::rules::all().map(|rule| rule.id).collect(),
         flags: Flags {
             allow: args.allow,
             allow_test_changes: args.allow_test_changes,

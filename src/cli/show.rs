@@ -19,6 +19,8 @@ enum Format {
     #[default]
     Human,
     Json,
+    /// One self-contained page for a reviewer
+    Html,
     /// The change manifest, whose SHA-256 is the bundle's subject
     Manifest,
 }
@@ -29,6 +31,7 @@ pub fn run(args: Args, global: &Global) -> Result<Exit> {
     match args.format {
         Format::Human => output::result(&show::human(&found))?,
         Format::Json => output::json(&found)?,
+        Format::Html => output::result(&show::html(&repo, &found)?)?,
         Format::Manifest => std::io::stdout().write_all(&found.predicate.header.changes.to_bytes())?,
     }
     Ok(Exit::passed_if(found.is_intact))

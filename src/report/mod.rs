@@ -4,6 +4,7 @@ pub mod audit;
 pub mod findings;
 pub mod lint;
 pub mod output;
+pub mod page;
 pub mod progress;
 pub mod rules;
 pub mod run;

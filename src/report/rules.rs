@@ -7,7 +7,7 @@ use similar::{ChangeTag, TextDiff};
 
 use crate::check::{About, Example, Rule, rules};
 use crate::policy::Level;
-use crate::{goal, lint, secrets, text};
+use crate::{goal, lint, run, secrets, text, verify};
 
 const BOLD: Style = Style::new().bold();
 const WIDTH: usize = 100;
@@ -42,6 +42,7 @@ pub fn groups() -> Vec<Group> {
         of_check("Around the tests", rules::around::RULES),
         of_check("Source code", rules::source::RULES),
         Group { title: "Replaying the goal", rules: goal::RULES.to_vec() },
+        Group { title: "Runs and their evidence", rules: [run::RULES, verify::RULES].concat() },
         Group { title: "Instruction files", rules: lint::RULES.iter().map(|rule| &rule.about).collect() },
     ]
 }

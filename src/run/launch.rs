@@ -1,5 +1,6 @@
 //! Starting the agent in the sandbox, and listening to it.
 
+use std::cell::Cell;
 use std::sync::Mutex;
 
 use anyhow::Result;
@@ -92,11 +93,11 @@ impl<'a> Launcher<'a> {
         // A known agent's JSON is for guard to read; a person gets its last message instead.
         let (scrubber, agent, is_known) = (&self.scrubber, &self.agent, self.is_known);
         let redact = |text: &str| scrubber.redact(&agent.redact(text));
-        let is_shown = |line: &str| !(is_known && line.starts_with('{'));
+        let was_hidden = Cell::new(false);
+        let tell = |line: &str| observer.tell(Event::AgentSaid(&redact(line)));
         let show = |line: &str| {
-            if is_shown(line) {
-                observer.tell(Event::AgentSaid(&redact(line)));
-            }
+            let is_json = is_known && (line.starts_with('{') || line.starts_with("[{"));
+            if is_json { was_hidden.set(true) } else { tell(line) }
         };
         let mut transcript = Transcript::default();
         let mut output = |stream: Stream, bytes: &[u8]| {
@@ -114,15 +115,14 @@ impl<'a> Launcher<'a> {
             job.stdio =
                 Stdio::Piped { input: if is_piped { text.into_bytes() } else { Vec::new() }, output: &mut output };
         }
-        let outcome = self.stage.sandbox.run(job)?;
+        let mut outcome = self.stage.sandbox.run(job)?;
 
         let report = attempt.finish(&outcome);
+        // What guard's hook in the agent refused never reached the sandbox's own record.
+        outcome.denied_commands.extend(report.denied_commands.iter().filter(|denied| denied.refused).cloned());
         let (output_sha256, tail) = transcript.finish(show);
         let said = report.error.as_ref().or(report.final_message.as_ref());
-        said.iter()
-            .flat_map(|said| said.lines())
-            .filter(|_| tail.trim_start().starts_with('{') || tail.contains("\n{"))
-            .for_each(show);
+        said.iter().flat_map(|said| said.lines()).filter(|_| was_hidden.get()).for_each(tell);
         report
             .warnings
             .iter()

@@ -119,7 +119,10 @@ fn sum_up(verdict: Verdict, attempts: &[Attempt], setup: &[SetupStep], policy: &
             last.stop_reason.as_deref().unwrap_or_default()
         ),
         Verdict::TimedOut => format!("Timed out in attempt {number}{state}."),
-        Verdict::BudgetSpent => format!("The budget was spent in attempt {number}{state}."),
+        Verdict::BudgetSpent => match &last.agent.stopped {
+            Some(stop) => format!("Stopped in attempt {number}: {}.", stop.to_string().trim_end_matches('.')),
+            None => format!("The budget was spent in attempt {number}{state}."),
+        },
         Verdict::Cancelled => format!("Cancelled in attempt {number}."),
     }
 }

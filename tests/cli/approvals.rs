@@ -22,7 +22,7 @@ fn approve(project: &Project, who: &str) -> Run {
 
 /// An approval made under a laxer policy, as a patched guard would make it.
 fn approve_regardless(project: &Project, args: &[&str]) {
-    project.sh("git switch -qc lax main; echo 'review.self_approval = true' > .guard/policy.toml; git rm -q --ignore-unmatch CODEOWNERS; git commit -qam Lax; git switch -q work");
+    project.sh("git switch -qc lax main; printf 'review.self_approval = true\\nevidence.require = \"optional\"' > .guard/policy.toml; git rm -q --ignore-unmatch CODEOWNERS; git commit -qam Lax; git switch -q work");
     project.guard(&[&["approve", "--base", "lax", "--commit"], args].concat()).passes();
 }
 

@@ -29,7 +29,8 @@ fn each_vector_ends_as_it_states() {
     let project = Project::new(&[(".guard/allowed_signers", &signers())]);
     project.git(&["switch", "-qc", "work"]);
     project.write("a.txt", "a\n");
-    let names = fs::read_dir(fixture("bundles")).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
+    let names =
+        fs::read_dir(fixture("bundles")).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
     let names: Vec<_> = names.filter(|name| name.ends_with(".vector")).collect();
     assert!(names.len() >= 25);
     for name in names {

@@ -9,11 +9,15 @@ fn the_schemas_are_not_stale() {
     let dir = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("schemas");
     let schemas = guard::cli::schemas();
     for (name, schema) in &schemas {
-        let (file, text) = (dir.join(format!("{name}.schema.json")), serde_json::to_string_pretty(schema).unwrap() + "\n");
+        let (file, text) =
+            (dir.join(format!("{name}.schema.json")), serde_json::to_string_pretty(schema).unwrap() + "\n");
         if std::env::var_os("UPDATE_SCHEMAS").is_some() {
             std::fs::write(&file, &text).unwrap();
         }
-        assert!(std::fs::read_to_string(&file).is_ok_and(|kept| kept == text), "{name} is stale; run this test with UPDATE_SCHEMAS=1");
+        assert!(
+            std::fs::read_to_string(&file).is_ok_and(|kept| kept == text),
+            "{name} is stale; run this test with UPDATE_SCHEMAS=1"
+        );
     }
     assert_eq!(std::fs::read_dir(dir).unwrap().count(), schemas.len());
 }

@@ -13,14 +13,21 @@ fn hostile_run() -> Project {
         "cat '<u>read.txt'; echo '{MARKUP}' | tee '<u>name.txt' '<u>dropped.log'; printf '\\342\\200\\256' >> notes.txt
          printf 'import pytest\\n@pytest.mark.skip(\"%s\")\\n' '{MARKUP}' | cat - test_a.py > t; mv t test_a.py; echo 'GUARD-STOP: {MARKUP}'"
     );
-    project.agent(&["--task", &project.outside("task.yaml", task.to_string()), "--allow-test-changes", "**"], &script).exits(1);
+    project
+        .agent(&["--task", &project.outside("task.yaml", task.to_string()), "--allow-test-changes", "**"], &script)
+        .exits(1);
     project
 }
 
 #[test]
 fn what_the_agent_controls_stays_text() {
     let page = hostile_run().guard(&["show", "--format", "html"]).passes();
-    let page = page.never_says("<img").never_says("<script").never_says("<u>").never_says("\u{202e}").says("default-src 'none'");
+    let page = page
+        .never_says("<img")
+        .never_says("<script")
+        .never_says("<u>")
+        .never_says("\u{202e}")
+        .says("default-src 'none'");
     assert!(page.stdout.matches("&lt;script&gt;").count() >= 8);
     let (_, diff) = page.stdout.split_once("<code>test_a.py</code>").unwrap();
     let (line, finding) = (diff.find("+ @pytest.mark.skip").unwrap(), diff.find("test-skipped").unwrap());
@@ -41,15 +48,27 @@ fn a_browser_shows_it_light_and_dark_and_runs_nothing() {
     let page = project.outside("page.html", project.guard(&["show", "--format", "html"]).passes().stdout);
     let browse = |flags: &[&str]| {
         let mut command = project.command("chromium");
-        command.args(["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]);
+        command.args([
+            "--headless",
+            "--disable-gpu",
+            "--disable-quic",
+            "--no-first-run",
+            "--disable-background-networking",
+        ]);
         command.args(["--disable-component-update", "--disable-sync", "--host-resolver-rules=MAP * ~NOTFOUND"]);
         command.args(rustix::process::geteuid().is_root().then_some("--no-sandbox"));
-        Run::of(command.arg(format!("--user-data-dir={}", project.home.join("browser").display())).args(flags).arg(&page)).passes()
+        Run::of(
+            command.arg(format!("--user-data-dir={}", project.home.join("browser").display())).args(flags).arg(&page),
+        )
+        .passes()
     };
     browse(&["--dump-dom"]).says("<title>guard run ").never_says("<img").never_says("<script");
     let [light, dark] = [1, 0].map(|scheme| {
         let file = project.root.with_file_name(format!("{scheme}.png"));
-        browse(&[&format!("--blink-settings=preferredColorScheme={scheme}"), &format!("--screenshot={}", file.display())]);
+        browse(&[
+            &format!("--blink-settings=preferredColorScheme={scheme}"),
+            &format!("--screenshot={}", file.display()),
+        ]);
         std::fs::read(file).unwrap()
     });
     assert!(light != dark);

@@ -16,12 +16,14 @@ const MAX_FILES: usize = 300;
 const CONTEXT_LINES: usize = 3;
 
 pub fn files(repo: &Repo, files: &[FileChange], findings: &[Finding]) -> Result<Markup> {
-    let about = |file: &FileChange| findings.iter().filter(|each| each.path.as_ref() == Some(&file.path)).collect::<Vec<_>>();
+    let about =
+        |file: &FileChange| findings.iter().filter(|each| each.path.as_ref() == Some(&file.path)).collect::<Vec<_>>();
     let mut shown = Vec::new();
     for (number, file) in files.iter().enumerate() {
         let found = about(file);
         let sides = match number < MAX_FILES || !found.is_empty() {
-            true => side(repo, file.old)?.and_then(|old| Ok((old, side(repo, file.new).unwrap_or(Err("It cannot be read."))?))),
+            true => side(repo, file.old)?
+                .and_then(|old| Ok((old, side(repo, file.new).unwrap_or(Err("It cannot be read."))?))),
             false => Err("The change is too large to show every file."),
         };
         shown.push(one_file(file, sides, found));
@@ -36,7 +38,9 @@ fn side(repo: &Repo, entry: Option<Entry>) -> Result<Result<String, &'static str
         Some(entry) if !entry.mode.is_blob() => Ok(format!("submodule at {}\n", entry.id)),
         Some(entry) if !repo.has_object(entry.id) => Err("This clone does not have the content that was signed."),
         Some(entry) if repo.blob_size(entry.id)? > MAX_FILE_BYTES => Err("It is too large to show."),
-        Some(entry) => text::decode(&repo.blob(entry.id)?).map(|text| crate::secrets::redact(text).into_owned()).map_err(|_| "It is not text."),
+        Some(entry) => text::decode(&repo.blob(entry.id)?)
+            .map(|text| crate::secrets::redact(text).into_owned())
+            .map_err(|_| "It is not text."),
     })
 }
 

@@ -53,7 +53,11 @@ fn shown_change<'a>(repo: &Repo, found: &'a Found) -> Result<(String, Vec<FileCh
         return Ok((format!("Attempt {}, which was not applied", last.number), files, &last.findings));
     }
     let findings = run.and_then(Run::kept).map_or(&[][..], |kept| &kept.findings);
-    Ok((format!("The change: {}", count(header.changes.0.len(), "file")), header.changes.0.iter().map(Step::file_change).collect(), findings))
+    Ok((
+        format!("The change: {}", count(header.changes.0.len(), "file")),
+        header.changes.0.iter().map(Step::file_change).collect(),
+        findings,
+    ))
 }
 
 fn attempt(attempt: &Attempt) -> Markup {

@@ -1,6 +1,10 @@
 //! One bundle in full.
 
+mod diff;
 mod facts;
+mod html;
+
+pub use html::html;
 
 use super::{findings, output};
 use crate::evidence::lookup::Found;

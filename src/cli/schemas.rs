@@ -1,0 +1,37 @@
+//! The JSON Schema of each input and output, made from the types that read and write them.
+
+use schemars::generate::SchemaSettings;
+use schemars::{JsonSchema, Schema};
+
+use crate::evidence::{Approval, Claim, Predicate, Run, Verification, lookup};
+use crate::policy::{Contract, Document};
+use crate::report::output::Versioned;
+use crate::{report, run, verify};
+
+/// By the names of their files in `schemas/`.
+pub fn schemas() -> Vec<(&'static str, Schema)> {
+    vec![
+        ("policy", of::<Document>()),
+        ("contract", of::<Contract>()),
+        ("predicate-run", of::<Predicate<Run>>()),
+        ("predicate-claim", of::<Predicate<Claim>>()),
+        ("predicate-approval", of::<Predicate<Approval>>()),
+        ("predicate-verification", of::<Predicate<Verification>>()),
+        ("output-check", output::<report::findings::Report>()),
+        ("output-init", output::<super::init::Initialised>()),
+        ("output-key-list", output::<super::key::KeyList>()),
+        ("output-lint", output::<report::lint::LintOutput>()),
+        ("output-run", output::<run::Finished>()),
+        ("output-show", output::<lookup::Found>()),
+        ("output-sign-approve", output::<report::vouch::Vouching>()),
+        ("output-verify", output::<verify::Report>()),
+    ]
+}
+
+fn of<T: JsonSchema>() -> Schema {
+    SchemaSettings::default().into_generator().into_root_schema_for::<T>()
+}
+
+fn output<T: JsonSchema>() -> Schema {
+    SchemaSettings::default().for_serialize().into_generator().into_root_schema_for::<Versioned<'_, T>>()
+}
