@@ -6,7 +6,7 @@ use schemars::{JsonSchema, Schema};
 use crate::evidence::{Approval, Claim, Predicate, Run, Verification, lookup};
 use crate::policy::{Contract, Document};
 use crate::report::output::Versioned;
-use crate::{report, run, verify};
+use crate::{audit, report, run, verify};
 
 /// By the names of their files in `schemas/`.
 pub fn schemas() -> Vec<(&'static str, Schema)> {
@@ -17,6 +17,9 @@ pub fn schemas() -> Vec<(&'static str, Schema)> {
         ("predicate-claim", of::<Predicate<Claim>>()),
         ("predicate-approval", of::<Predicate<Approval>>()),
         ("predicate-verification", of::<Predicate<Verification>>()),
+        ("output-audit", output::<audit::Report>()),
+        ("output-audit-diff", output::<report::audit::Difference>()),
+        ("output-audit-text", output::<audit::Text>()),
         ("output-check", output::<report::findings::Report>()),
         ("output-init", output::<super::init::Initialised>()),
         ("output-key-list", output::<super::key::KeyList>()),

@@ -20,6 +20,6 @@ pub use manifest::{Content, Manifest, Step};
 pub use origin::Origin;
 pub use run::{Attempt, Outcome, Run, SetupStep, Task, Verdict};
 pub use scrub::Scrubber;
-pub use statement::{Body, Bundle, Header, Predicate, Statement};
+pub use statement::{Body, Bundle, Header, MAX_BUNDLE_BYTES, Predicate, Statement};
 pub use trust::{Enrolled, REVOKED_FILE, SIGNERS_FILE, Trust, Untrusted};
 pub use vouch::{Accepted, Approval, Claim, Verification};

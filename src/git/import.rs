@@ -50,6 +50,7 @@ impl Repo {
 
         let mut edits = Vec::new();
         for path in removed {
+            unrecordable.extend(is_in_submodule(&tree, path)?.then(|| path.clone()));
             edits.extend(tree.paths_below(path)?.into_iter().chain([path.clone()]).map(|path| (path, None)));
         }
         if edits.is_empty() && kept.is_empty() {
@@ -133,8 +134,7 @@ fn take_unrecordable(tree: &Tree<'_>, disk: &DiskFiles, paths: &mut Vec<RepoPath
     let mut refused = HashSet::new();
     for path in paths.iter() {
         let mode = disk.mode(path)?;
-        let above = path.ancestors().map(|dir| tree.mode(&dir)).collect::<Result<Vec<_>>>()?;
-        if !mode.is_some_and(Mode::is_blob) || above.contains(&Some(Mode::Submodule)) {
+        if !mode.is_some_and(Mode::is_blob) || is_in_submodule(tree, path)? {
             refused.insert(path.clone());
         } else if mode.is_some_and(Mode::is_file) {
             let file = disk.0.join(path.as_path());
@@ -142,4 +142,9 @@ fn take_unrecordable(tree: &Tree<'_>, disk: &DiskFiles, paths: &mut Vec<RepoPath
         }
     }
     Ok(paths.extract_if(.., |path| refused.contains(path)).collect())
+}
+
+fn is_in_submodule(tree: &Tree<'_>, path: &RepoPath) -> Result<bool> {
+    let above = path.ancestors().map(|dir| tree.mode(&dir)).collect::<Result<Vec<_>>>()?;
+    Ok(above.contains(&Some(Mode::Submodule)))
 }

@@ -1,39 +1,35 @@
 //! Between trees and files on disk, through git's own filters and line-ending rules.
 
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use bstr::ByteSlice;
 
 use super::index::ScratchIndex;
-use super::{Entry, Oid, Repo, RepoPath};
+use super::{Entry, Mode, Oid, Repo, RepoPath};
 
 impl Repo {
     /// The working tree as `git add -A` would record it. The user's index is left alone.
     pub fn snapshot(&self) -> Result<Oid> {
         let root = self.checkout()?;
         let index = ScratchIndex::of_checkout(self)?;
-        // Either flag makes git overlook an edit. `ls-files -v` tags them with a lowercase letter and with S.
-        let tagged = index.git().args(["ls-files", "-v", "-z"]).run()?;
-        let (mut assumed, mut skipped, mut absent) = (Vec::new(), Vec::new(), Vec::new());
-        for line in tagged.split(|byte| *byte == 0) {
-            let [tag, b' ', path @ ..] = line else { continue };
-            if tag.is_ascii_lowercase() {
-                assumed.push(RepoPath::new(path));
-            }
-            if tag.eq_ignore_ascii_case(&b'S') {
-                let path = RepoPath::new(path);
-                if root.join(path.as_path()).symlink_metadata().is_ok() { &mut skipped } else { &mut absent }
-                    .push(path);
+        let listed = index.git().args(["ls-files", "--stage", "-v", "-z"]).run()?;
+        let (mut suspects, mut absent) = (Vec::new(), Vec::new());
+        for (tag, path, entry) in listed.split(|byte| *byte == 0).filter_map(listed_entry) {
+            // A lowercase tag is assume-unchanged and S is skip-worktree; either makes git overlook an edit.
+            let is_skipped = tag.eq_ignore_ascii_case(&b'S');
+            match root.join(path.as_path()).symlink_metadata() {
+                Err(_) if is_skipped => absent.push((path, Some(entry))),
+                Ok(file) if !is_skipped && !tag.is_ascii_lowercase() && !may_be_backdated(&file) => {}
+                _ => suspects.push((path, Some(entry))),
             }
         }
         if !absent.is_empty() && !self.is_sparse()? {
-            skipped.append(&mut absent);
+            suspects.append(&mut absent);
         }
-        for (flag, paths) in [("--no-assume-unchanged", assumed), ("--no-skip-worktree", skipped)] {
-            if !paths.is_empty() {
-                index.git().args(["update-index", flag, "-z", "--stdin"]).input_paths(&paths).run()?;
-            }
-        }
+        // Setting an entry anew drops its flags and its cached times, so git reads the file.
+        index.edit(&suspects)?;
         // With sparse checkout off, git also sees files outside the cone; the absent ones keep their flag.
         let add = index.git().args(["-c", "core.sparseCheckout=false", "add", "--all"]);
         add.run().context("cannot take a snapshot of the working tree")?;
@@ -74,4 +70,18 @@ impl Repo {
         }
         Ok(removed.into_iter().map(|file| file.path).collect())
     }
+}
+
+/// A line of `ls-files --stage -v`, unless it is one side of a conflict.
+fn listed_entry(line: &[u8]) -> Option<(u8, RepoPath, Entry)> {
+    let (fields, path) = line.split_once_str("\t")?;
+    let [tag, mode, id, "0"] = fields.to_str().ok()?.split(' ').collect::<Vec<_>>()[..] else { return None };
+    let entry = Entry { mode: Mode::from_bits(u32::from_str_radix(mode, 8).ok()?)?, id: id.parse().ok()? };
+    Some((tag.bytes().next()?, RepoPath::new(path), entry))
+}
+
+/// git compares times in whole seconds, so it misses a quick edit whose modification time was set back.
+/// A plain write sets both times alike.
+fn may_be_backdated(file: &std::fs::Metadata) -> bool {
+    file.is_file() && (file.mtime(), file.mtime_nsec()) != (file.ctime(), file.ctime_nsec())
 }

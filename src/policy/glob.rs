@@ -6,7 +6,7 @@ use std::str::FromStr;
 use anyhow::{Result, anyhow, ensure};
 use globset::{GlobBuilder, GlobSet};
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 
 use crate::git::RepoPath;
 
@@ -14,8 +14,9 @@ const MAX_GLOB_BYTES: usize = 1024;
 
 /// A gitignore-style glob. One without a `/` matches at any depth, one that matches a folder matches all that the
 /// folder holds, and a leading `!` takes back earlier matches of the same list.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-#[serde(try_from = "String", into = "String")]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(into = "String")]
+#[schemars(with = "String")]
 pub struct Glob {
     written: String,
     negated: bool,
@@ -90,11 +91,23 @@ fn compile(pattern: &str) -> Result<GlobSet, globset::Error> {
     GlobSet::new(globs.collect::<Result<Vec<_>, _>>()?)
 }
 
-impl TryFrom<String> for Glob {
-    type Error = anyhow::Error;
+/// By a visitor, because TOML places only a visitor's error at the very string, not at the list around it.
+impl<'de> Deserialize<'de> for Glob {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        struct Written;
 
-    fn try_from(written: String) -> Result<Self> {
-        written.parse()
+        impl de::Visitor<'_> for Written {
+            type Value = Glob;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a glob")
+            }
+
+            fn visit_str<E: de::Error>(self, written: &str) -> Result<Glob, E> {
+                written.parse().map_err(E::custom)
+            }
+        }
+        from.deserialize_string(Written)
     }
 }
 
