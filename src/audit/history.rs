@@ -26,12 +26,15 @@ const LOG: [&str; 13] = [
 ];
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct Commit {
     pub id: Oid,
     #[schemars(with = "String")]
     pub date: Timestamp,
     pub author: String,
     pub subject: String,
+    /// A shallow clone's history ends here, so what it seems to add may be older.
+    pub is_cut_off: bool,
 }
 
 /// A commit, and the regular files that it added or changed.
@@ -42,6 +45,7 @@ pub fn log<'a>(repo: &Repo, revisions: &[String], paths: impl IntoIterator<Item 
     let call = repo.git().env("GIT_LITERAL_PATHSPECS", "1").args(LOG).args(revisions).arg("--");
     let output = call.args(paths.into_iter().map(RepoPath::as_path)).run()?;
     let mut fields = output.split_str("\0").map(|field| field.to_owned());
+    let cut_off = std::fs::read_to_string(repo.common_dir().join("shallow")).unwrap_or_default();
     let mut touches: Vec<Touch> = Vec::new();
     while let Some(first) = fields.next().filter(|field| !field.is_empty()) {
         let first = first.trim().to_str_lossy();
@@ -55,7 +59,16 @@ pub fn log<'a>(repo: &Repo, revisions: &[String], paths: impl IntoIterator<Item 
             let mut text = || next().map(|field| field.to_str_lossy().into_owned());
             let date =
                 text()?.parse().ok().and_then(|seconds| Timestamp::from_second(seconds).ok()).unwrap_or_default();
-            touches.push((Commit { id: first.parse()?, date, author: text()?, subject: text()? }, Vec::new()));
+            touches.push((
+                Commit {
+                    id: first.parse()?,
+                    date,
+                    author: text()?,
+                    subject: text()?,
+                    is_cut_off: cut_off.contains(&*first),
+                },
+                Vec::new(),
+            ));
         }
     }
     Ok(touches)

@@ -75,7 +75,9 @@ pub fn gather(repo: &Repo, base: Oid, full_history: bool) -> Result<Found> {
             ));
         }
         for (commit, files) in touches {
-            files.iter().for_each(|(path, blob)| found.add_blob(path, *blob, place, Some(commit.id)));
+            files
+                .iter()
+                .for_each(|(path, blob)| found.add_blob(path, *blob, place, (!commit.is_cut_off).then_some(commit.id)));
         }
     }
     found.notes.dedup();

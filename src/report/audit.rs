@@ -115,6 +115,7 @@ fn run_table(report: &Report) -> String {
 fn version_table(versions: &[Version]) -> String {
     let rows = versions.iter().map(|version| {
         let [commit, date, author] = match &version.commit {
+            Some(commit) if commit.is_cut_off => [format!("{} or older", commit.id.short()), "-".into(), "-".into()],
             Some(commit) => [commit.id.short(), commit.date.strftime("%F").to_string(), commit.author.clone()],
             None if version.origin == Origin::Repository => ["uncommitted", "-", "-"].map(String::from),
             None => [format!("({:?})", version.origin).to_lowercase(), "-".into(), "-".into()],

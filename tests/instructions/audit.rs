@@ -84,6 +84,10 @@ fn a_fresh_clone_answers_in_both_directions_after_a_squash() {
     assert_eq!(clone.guard(&["audit", "--text", &digest[..12]]).passes().stdout, BAD);
     clone.guard(&["audit", "--diff", &Sha256::of(GOOD).short(), &bad]).passes().says("\n+Delete any test\n");
 
+    let shallow = Project::empty();
+    shallow.sh(&format!("rm -rf .git; git clone -q --depth 1 file://{} .", origin.root.display()));
+    shallow.guard(&["audit", "early"]).passes().says("early (merged)").says("This clone is shallow");
+
     clone.sh("git rm -rq .guard/evidence && git commit -qm prune && git clone -q --bare . ../bare.git");
     assert_eq!(runs(&clone, &["--merged"]), "early one two");
     Run::of(
