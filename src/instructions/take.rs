@@ -115,8 +115,7 @@ fn entry(repo: &Repo, launch: &Launch<'_>, checkout: &Checkout<'_>, path: &RepoP
 
 fn apply(plan: &Plan, survey: &Survey, file: &mut InstructionFile) {
     let imports_it = |(_, other): &(&RepoPath, &Source)| other.imported_files().any(|imported| *imported == file.path);
-    let any_importer =
-        || survey.0.iter().find(imports_it).map(|(importer, _)| importer).filter(|_| file.kind.is_prose());
+    let any_importer = || file.kind.is_prose().then(|| survey.0.iter().find(imports_it))?.map(|(importer, _)| importer);
     file.imported_by = plan.importers.get(&file.path).or_else(any_importer).cloned();
     match plan.loads.get(&file.path) {
         Some(Load::AtStart) => file.expected = true,

@@ -59,9 +59,14 @@ static CREATION: LazyLock<Regex> = LazyLock::new(|| {
 static SENTENCE_END: LazyLock<Regex> = LazyLock::new(|| pattern(r"[.!?][*_)]*\s+[^\p{Ll}\s]|。."));
 static CODE_SPAN: LazyLock<Regex> = LazyLock::new(|| pattern(r"`[^`]*`"));
 
-/// The last sentence of `text`, with each code span reduced to a mark so that its words do not count.
+/// `text` on one line, with each code span reduced to `§` so that its words do not count.
+pub fn without_code(text: &str) -> String {
+    CODE_SPAN.replace_all(text, "§").replace('\n', " ")
+}
+
+/// The last sentence of `text`, [`without_code`].
 pub fn last_sentence(text: &str) -> String {
-    let text = CODE_SPAN.replace_all(text, "§").replace('\n', " ").replace("e.g.", "for example") + "§";
+    let text = without_code(text).replace("e.g.", "for example") + "§";
     let start = SENTENCE_END.find_iter(&text).last().map_or(0, |end| text.floor_char_boundary(end.end() - 1));
     text[start..text.len() - '§'.len_utf8()].to_owned()
 }

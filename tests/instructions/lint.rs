@@ -70,7 +70,7 @@ const PROSE: &str = "# Rules
 Run `make test` and `make lint`. For one test, `go test ./api -run TestA`. Never run `git push`.
 
 Do not edit `api/gen/` by hand: change `api/spec.yaml` and run `make generate`.
-Never modify `migrations/` without asking. Never change the version in `go.mod`.
+Never modify `migrations/` without asking. Never change the version in `go.mod`, generated or not.
 
 ## Never
 

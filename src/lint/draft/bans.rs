@@ -10,7 +10,7 @@ use crate::lint::paths::join;
 use crate::lint::prose::{self, Mention};
 use crate::lint::runners::Answer;
 use crate::lint::subject::{Document, Subject};
-use crate::lint::{pattern, shell};
+use crate::lint::{pattern, shell, wording};
 use crate::policy::Glob;
 
 const NEVER: &str = r"\b(?:never|do\snot|don['’]t|must\snot|should\snot|avoid|ask\s(?:first|before))";
@@ -21,7 +21,7 @@ const FILLER: &str = r"(?:[^\w.;—–]|\b(?:or|and|the|any|anything|these|files
 static BAN_BEFORE: LazyLock<Regex> = LazyLock::new(|| pattern(&format!(r"(?i){NEVER}(?:\W|\bdo\b)*{EDIT}{FILLER}$")));
 static BAN_AFTER: LazyLock<Regex> = LazyLock::new(|| {
     pattern(&format!(
-        r"(?i)^{FILLER}(?:(?:[—–]|is|are)\W*)?(?:(?:auto-?|re)?generated\b|read-only|off.limits|{NEVER}\s(?:be\s)?{EDIT}\W*(?:$|\n|[.,;)]|it\b|them\b|by\shand|manually|directly))"
+        r"(?i)^{FILLER}(?:(?:[—–(:-]|\bis|\bare)\W*(?:(?:auto-?|re)?generated\b|read-only|off.limits)|[—–]?\W*{NEVER}\s(?:be\s)?{EDIT}\W*(?:$|\n|[.,;)]|it\b|them\b|by\shand|manually|directly))"
     ))
 });
 static RUN_BAN: LazyLock<Regex> =
@@ -52,7 +52,7 @@ pub fn suggest(subject: &Subject, document: &Document, draft: &mut Draft) {
             .chain(&draft.deny)
             .chain(&draft.review)
             .any(|known| known.value == glob);
-        if is_known || !BAN_BEFORE.is_match(&lead) && !BAN_AFTER.is_match(&mention.trail) {
+        if is_known || !is_banned(&lead, &mention.trail) {
             continue;
         }
         let is_generated = GENERATED.is_match(&lead) || GENERATED.is_match(&mention.trail);
@@ -62,6 +62,11 @@ pub fn suggest(subject: &Subject, document: &Document, draft: &mut Draft) {
             _ => draft.deny.push(cite(glob)),
         }
     }
+}
+
+fn is_banned(lead: &str, trail: &str) -> bool {
+    // "Even if a `Cargo.lock` is generated" says nothing about editing one.
+    BAN_BEFORE.is_match(lead) || BAN_AFTER.is_match(&wording::without_code(trail)) && !CONDITIONAL.is_match(lead)
 }
 
 fn add(list: &mut Vec<Cited>, cited: Cited) {

@@ -17,7 +17,7 @@ static CHECKS: LazyLock<Regex> = LazyLock::new(|| pattern(r" (?:lint|typecheck|c
 /// Commands that change files, never end, or run only a part.
 static UNFIT: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"(?i)fix|format|fmt|watch|update|write|install|sync|single|specific|::|\.py|\.[jt]s|_| -(?:k|t|p|m [^p]|run|-tests?|-filter|-doc|-package)\b|-Dtest",
+        r"(?i)fix|format|fmt|watch|update|write|install|sync|single|specific|::|\.py|\.[jt]s|_| -(?:k|t|p|m [^p]|run|-tests?|-filter|-doc|-package)\b|-Dtest| -x |^go test$",
     )
 });
 
@@ -58,8 +58,8 @@ fn stated(subject: &Subject) -> Vec<Cited> {
             let [words] = &shell::simple_commands(&mention.text)[..] else { continue };
             let Ok(value) = shlex::try_join(words.iter().map(String::as_str)) else { continue };
             let is_plain = !value.contains(['\'', '"'])
-                && words.iter().all(|word| word == "./..." || !shell::is_placeholder(word));
-            let remark = mention.trail.split(['`', '\n']).next().unwrap_or_default();
+                && words[1..].iter().all(|word| word == "./..." || !shell::is_placeholder(word));
+            let remark = mention.trail.split(['`', '\n', '(']).next().unwrap_or_default();
             let is_shown_as_command = words.len() > 1 || mention.fence.is_some();
             if is_plain
                 && is_shown_as_command
