@@ -13,7 +13,7 @@ use crate::git::{Change, Files, Mode, RepoPath};
 use crate::text::{self, MAX_CONFIG_BYTES};
 
 /// Folders of code that no check is expected to cover.
-const UNCHECKED_FOLDERS: &[&str] = &["dist", "build", "generated", "docs", "examples", "node_modules"];
+const UNCHECKED_FOLDERS: &[&str] = &["dist", "build", "generated", "docs", "examples", "bench", "benchmarks", "scripts"];
 
 pub struct Project<'a> {
     files: &'a dyn Files,

@@ -23,7 +23,7 @@ pub(super) static TOOLS: &[Tool] = &[
             Knob(Selection, SkipNames, "*excludedGroups"),
             Knob(Verdict, Lax, "*testFailureIgnore *maven.test.failure.ignore fail-never fn"),
             Knob(Rigor, OnByDefault, "*.enableAssertions"),
-            Knob(Rigor, Enables, "modules.module"),
+            Knob(Selection, OnlyPaths(Glob), "modules.module profiles.profile.modules.module"),
             Knob(Coverage, Floor, "*.limit.minimum"),
             Knob(Coverage, Adds, "*jacoco-maven-plugin.configuration.excludes.exclude"),
             Knob(Coverage, Lax, "*jacoco.skip"),

@@ -8,6 +8,9 @@ use crate::{secrets, text};
 /// Larger files are data or build output, and reading them would cost more than the rest of the check.
 const MAX_BYTES: u64 = 16 << 20;
 
+/// Compressed formats, in which a secret would not show.
+const OPAQUE: &[&str] = &["gz", "tgz", "xz", "bz2", "zst", "zip", "jar", "whl", "png", "jpg", "jpeg", "gif", "webp", "mp4", "woff", "woff2"];
+
 pub const RULE: Rule = Rule {
     about: About {
         id: "secret-added",
@@ -57,6 +60,9 @@ fn find(context: &Context<'_>) -> Result<Vec<Finding>> {
 
 /// `None` if the file is too large. Dropping NULs lets the ASCII in UTF-16 text be searched too.
 fn read(files: &dyn Files, path: &RepoPath) -> Result<Option<String>> {
+    if path.extension().is_some_and(|extension| OPAQUE.contains(&extension)) {
+        return Ok(Some(String::new()));
+    }
     if files.size(path)?.is_some_and(|size| size > MAX_BYTES) {
         return Ok(None);
     }

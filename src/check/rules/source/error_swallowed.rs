@@ -195,7 +195,7 @@ fn new_handlers(old: &Unit, new: &Unit) -> Vec<Swallowed> {
         let is_raised_here =
             |name: &&str| ["raise ", "throw new "].iter().any(|verb| new.file.text.contains(&format!("{verb}{name}")));
         let was_passed_on = ir::walk(&old.function.body)
-            .any(|node| matches!(&node.kind, Kind::Try { body, .. } if !operations(body).is_disjoint(&guarded)));
+            .any(|node| matches!(&node.kind, Kind::Try { body, handlers, .. } if handlers.iter().all(hands_on) && !operations(body).is_disjoint(&guarded)));
         let is_own_error =
             was_passed_on || trap.types.iter().any(|name| MISTAKES.contains(name) || is_raised_here(name));
         let level = match (is_broad(trap) || is_own_error, is_token(trap.reaction)) {
@@ -235,7 +235,9 @@ fn silenced_checks(old: &Unit, new: &Unit) -> Vec<Swallowed> {
     for (sign, side) in [(-1, &reactions(old)), (1, &after)] {
         for (condition, body, _) in side {
             let (failing, quiet) = balance.entry(*condition).or_default();
-            *if fails(body) { failing } else { quiet } += sign;
+            let is_plain = |statement: &&Node| !matches!(statement.kind, Kind::If { .. } | Kind::Match { .. } | Kind::For { .. } | Kind::Try { .. });
+ let fails_at_once = body.iter().filter(is_plain).any(|statement| fails(std::slice::from_ref(statement)));
+ *if fails_at_once { failing } else { quiet } += sign;
         }
     }
     let is_silenced = |(condition, body, _): &&(u64, &[Node], Span)| {
