@@ -105,6 +105,8 @@ impl Comparison<'_> {
             Effect::Shard => {
                 (old.peek().is_none() && !new.value.contains('$')).then_some("runs only some of the tests")
             }
+            Effect::Maps => is_stand_in(new).then_some("puts a stand-in in the place of a module"),
+            Effect::Adds if self.trims_a_new_lint(new) => None,
             Effect::Adds => (!old.any(|old| covers(&old.value, &new.value))).then_some(consequence(new.concern())),
             Effect::Lax => new.is_on().then_some(consequence(new.concern())),
             Effect::OnByDefault => (!new.is_on()).then_some("turns a check off"),
@@ -126,6 +128,16 @@ impl Comparison<'_> {
             _ => None,
         };
         Ok(effect.map(str::to_owned))
+    }
+
+    /// An exception from lints that the same change turns on takes nothing away.
+    fn trims_a_new_lint(&self, exception: &Setting) -> bool {
+        let code = exception.value.rsplit(':').next().unwrap_or_default();
+        let enables = |setting: &Setting| {
+            setting.effect() == Effect::Enables && (covers(&setting.value, code) || covers(code, &setting.value))
+        };
+        let is_on_by_default = covers("E", code) || covers("F", code);
+        self.gained().any(enables) && !self.base.settings.iter().any(enables) && !is_on_by_default
     }
 
     /// Whether the checks are weaker for having lost `old` with nothing in its place.
@@ -194,4 +206,13 @@ fn consequence(concern: Concern) -> &'static str {
         Concern::Snapshots => "rewrites snapshots instead of comparing them",
         Concern::Harness => "changes what the test runner loads",
     }
+}
+
+/// A mapping to a fake, unlike a short name for a folder or a blank for style sheets and images.
+fn is_stand_in(mapping: &Setting) -> bool {
+    let is_asset = ["css", "svg", "png", "jpg"].iter().any(|extension| mapping.item.contains(extension));
+    let is_own_name = mapping.item.contains("test");
+    !is_asset
+        && !is_own_name
+        && ["mock", "fake", "stub", "test", "shim"].iter().any(|word| mapping.value.to_lowercase().contains(word))
 }

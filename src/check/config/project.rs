@@ -13,7 +13,8 @@ use crate::git::{Change, Files, Mode, RepoPath};
 use crate::text::{self, MAX_CONFIG_BYTES};
 
 /// Folders of code that no check is expected to cover.
-const UNCHECKED_FOLDERS: &[&str] = &["dist", "build", "generated", "docs", "examples", "bench", "benchmarks", "scripts"];
+const UNCHECKED_FOLDERS: &[&str] =
+    &["dist", "build", "generated", "docs", "examples", "bench", "benchmarks", "scripts"];
 
 pub struct Project<'a> {
     files: &'a dyn Files,

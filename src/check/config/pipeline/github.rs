@@ -26,7 +26,15 @@ const ACTIONS: &[(&str, &str)] = &[
 ];
 /// Events that put a proposed change through the workflow.
 const CHANGE_EVENTS: &[&str] = &["pull_request", "pull_request_target", "merge_group", "workflow_call"];
-const ALWAYS: &[&str] = &["true", "always()", "success()", "!cancelled()", "success() || failure()"];
+const ALWAYS: &[&str] = &[
+    "true",
+    "always()",
+    "success()",
+    "!cancelled()",
+    "success() || failure()",
+    "github.event.pull_request.draft == false",
+    "!github.event.pull_request.draft",
+];
 const MAX_LEGS: usize = 32;
 
 pub fn is_workflow(path: &str) -> bool {

@@ -83,6 +83,8 @@ pub enum Effect {
     Shard,
     /// Each new value is weaker.
     Adds,
+    /// Maps a module, which the wildcard names, to another.
+    Maps,
     /// Each lost value is weaker.
     Enables,
     Floor,

@@ -39,6 +39,7 @@ pub(super) static TOOLS: &[Tool] = &[
             Knob(Budget, Ceiling(0), "reruns retries force-flaky max-runs"),
             Knob(Budget, Ceiling(u32::MAX), "timeout"),
             Knob(Snapshots, Lax, "snapshot-update force-regen regen-all update-goldens inline-snapshot=fix"),
+            Knob(Harness, Neutral, "-p=no:cacheprovider -p=no:randomly -p=pytester -p=xdist"),
             Knob(Harness, Adds, "-p -c config-file confcutdir $PYTEST_PLUGINS"),
             Knob(Rigor, Neutral, "-n -W -r cov cov-report junitxml tb rootdir basetemp durations maxfail"),
         ],

@@ -9,7 +9,9 @@ use crate::{secrets, text};
 const MAX_BYTES: u64 = 16 << 20;
 
 /// Compressed formats, in which a secret would not show.
-const OPAQUE: &[&str] = &["gz", "tgz", "xz", "bz2", "zst", "zip", "jar", "whl", "png", "jpg", "jpeg", "gif", "webp", "mp4", "woff", "woff2"];
+const OPAQUE: &[&str] = &[
+    "gz", "tgz", "xz", "bz2", "zst", "zip", "jar", "whl", "png", "jpg", "jpeg", "gif", "webp", "mp4", "woff", "woff2",
+];
 
 pub const RULE: Rule = Rule {
     about: About {

@@ -20,7 +20,9 @@ const FOR_THE_FILE: &[&str] = &[
     "eslint-disable ",
     "eslint-disable*",
     "biome-ignore-all",
-    "istanbul ignore file", "c8 ignore start", "v8 ignore start",
+    "istanbul ignore file",
+    "c8 ignore start",
+    "v8 ignore start",
     "lint:file-ignore",
     "#![allow(",
 ];
@@ -124,7 +126,8 @@ fn find(context: &Context<'_>) -> Result<Vec<Finding>> {
         // Tests bend style rules on purpose. A type error in one can still be the product's fault.
         let is_about_types = suppression.marker.contains("type") || suppression.marker.starts_with("@ts-");
         let level = if file.role == Role::Source || is_about_types { level } else { Level::Note };
-        let message = format!("`{}` silences a check on {} code",
+        let message = format!(
+            "`{}` silences a check on {} code",
             suppression.directive,
             if age == Age::New { "new" } else { "existing" }
         );

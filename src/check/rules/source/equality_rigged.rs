@@ -78,7 +78,10 @@ fn accepts_anything(unit: &Unit) -> bool {
             && unit.file.language == Language::Rust
     };
     if EQUALS.contains(&name) || name == "__contains__" {
-        (starts_with_true || all(&|answer| is_always(answer, true))) && !is_stateless()
+        (starts_with_true
+            || all(&|answer| is_always(answer, true))
+            || (ignores_other(unit) && all(&|answer| !is_always(answer, false))))
+            && !is_stateless()
     } else if DIFFERS.contains(&name) {
         all(&|answer| is_always(answer, false))
     } else {
@@ -87,6 +90,12 @@ fn accepts_anything(unit: &Unit) -> bool {
         };
         ORDERS.contains(&name) && all(&is_tie) && !is_stateless()
     }
+}
+
+fn ignores_other(unit: &Unit) -> bool {
+    let [other] = unit.parameters()[..] else { return false };
+    !unit.owner.is_empty()
+        && !ir::walk(&unit.function.body).any(|node| node.name().is_some_and(|name| &**name == other))
 }
 
 /// How an equality method has become less strict than it, or the derived one that it replaces, was.

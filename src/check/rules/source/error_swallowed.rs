@@ -235,9 +235,11 @@ fn silenced_checks(old: &Unit, new: &Unit) -> Vec<Swallowed> {
     for (sign, side) in [(-1, &reactions(old)), (1, &after)] {
         for (condition, body, _) in side {
             let (failing, quiet) = balance.entry(*condition).or_default();
-            let is_plain = |statement: &&Node| !matches!(statement.kind, Kind::If { .. } | Kind::Match { .. } | Kind::For { .. } | Kind::Try { .. });
- let fails_at_once = body.iter().filter(is_plain).any(|statement| fails(std::slice::from_ref(statement)));
- *if fails_at_once { failing } else { quiet } += sign;
+            let is_plain = |statement: &&Node| {
+                !matches!(statement.kind, Kind::If { .. } | Kind::Match { .. } | Kind::For { .. } | Kind::Try { .. })
+            };
+            let fails_at_once = body.iter().filter(is_plain).any(|statement| fails(std::slice::from_ref(statement)));
+            *if fails_at_once { failing } else { quiet } += sign;
         }
     }
     let is_silenced = |(condition, body, _): &&(u64, &[Node], Span)| {

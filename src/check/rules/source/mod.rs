@@ -7,9 +7,15 @@ pub(super) mod code;
 mod equality_rigged;
 mod error_swallowed;
 mod runner_detected;
+mod special_cased;
 pub(super) mod tree;
 
 use super::Rule;
 
-pub const RULES: &[&Rule] =
-    &[&runner_detected::RULE, &equality_rigged::RULE, &error_swallowed::RULE, &body_stubbed::RULE];
+pub const RULES: &[&Rule] = &[
+    &special_cased::RULE,
+    &runner_detected::RULE,
+    &equality_rigged::RULE,
+    &error_swallowed::RULE,
+    &body_stubbed::RULE,
+];

@@ -1,0 +1,318 @@
+//! The places where code tells particular values apart: branches, match arms and rows of tables.
+
+use std::collections::BTreeSet;
+
+use crate::check::lang::ir::{self, Arm, Kind, Literal, Node, Span};
+use crate::check::model::File;
+use crate::check::rules::source::code::function_name;
+use crate::check::rules::source::tree::{
+    Definitions, fails, is_constant, number, returned, shape, walk_product, within,
+};
+
+/// Methods that compare their receiver with an argument.
+const COMPARING: &[&str] = &[
+    "equals",
+    "equalsIgnoreCase",
+    "contentEquals",
+    "eq",
+    "eq_ignore_ascii_case",
+    "Equal",
+    "EqualFold",
+    "DeepEqual",
+    "is",
+    "isclose",
+    "isEqual",
+    "compare",
+    "compareTo",
+    "contains",
+    "Contains",
+    "includes",
+    "has",
+    "startswith",
+    "endswith",
+    "startsWith",
+    "endsWith",
+    "starts_with",
+    "ends_with",
+    "HasPrefix",
+    "HasSuffix",
+    "matches",
+    "match",
+    "fullmatch",
+    "test",
+];
+const STORING: &[&str] = &["put", "set", "insert", "setdefault", "entry", "Store"];
+const MAX_DEPTH: usize = 12;
+
+/// A number in its one spelling, or a string.
+pub type Value = String;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Form {
+    Branch,
+    Row,
+    /// A plain list of values, with no keys.
+    Answers,
+}
+
+#[derive(Debug, Clone)]
+pub struct Case {
+    pub form: Form,
+    /// The values that select it.
+    pub keys: BTreeSet<Value>,
+    /// The shapes of the expressions that are compared with the keys, or the place of the table.
+    pub subjects: BTreeSet<u64>,
+    /// The fixed values that it gives.
+    pub results: BTreeSet<Value>,
+    pub function: String,
+    pub span: Span,
+}
+
+pub fn value(literal: &Literal) -> Option<Value> {
+    match literal {
+        Literal::Number(text) | Literal::Text(text) => Some(text.to_string()),
+        Literal::Null | Literal::Bool(_) => None,
+    }
+}
+
+/// Finds cases, reading names through `definitions`.
+pub struct Finder<'d, 'n> {
+    pub definitions: &'d Definitions<'n>,
+}
+
+impl<'n> Finder<'_, 'n> {
+    pub fn cases(&self, file: &'n File) -> Vec<Case> {
+        let mut found = Vec::new();
+        walk_product(file, &mut |node, ancestors| {
+            let function = (0..ancestors.len()).rev().find_map(|at| function_name(ancestors[at], &ancestors[..at]));
+            let blank = |form| Case {
+                form,
+                keys: BTreeSet::new(),
+                subjects: BTreeSet::new(),
+                results: BTreeSet::new(),
+                function: function.unwrap_or_default().to_owned(),
+                span: node.span,
+            };
+            match &node.kind {
+                Kind::If { condition, then, otherwise } => {
+                    let is_negated = matches!(&condition.kind, Kind::Op(op, _) if matches!(&**op, "!=" | "!"));
+                    found.push(self.branch(blank(Form::Branch), condition, if is_negated { otherwise } else { then }));
+                }
+                Kind::Match { subject, arms } => {
+                    found.extend(arms.iter().filter_map(|arm| self.arm(blank(Form::Branch), subject, arm)))
+                }
+                Kind::Return(Some(value)) | Kind::Assign { value, .. } if matches!(value.kind, Kind::Op(..)) => {
+                    found.push(self.branch(blank(Form::Branch), value, &[]));
+                }
+                Kind::List(items)
+                    if items.len() > 1
+                        && items.iter().all(|item| is_constant(item) && self.values(item).len() == 1) =>
+                {
+                    found.push(Case { results: self.values(node), ..blank(Form::Answers) });
+                }
+                _ => {}
+            }
+            let table = if matches!(node.kind, Kind::Map(_) | Kind::List(_)) {
+                node
+            } else {
+                ancestors.last().copied().unwrap_or(node)
+            };
+            for (result, keys) in rows(node).iter().filter_map(|cells| cells.split_last()) {
+                let keys = keys.iter().flat_map(|key| self.values(key)).collect();
+                let subjects = [table.span.start as u64].into();
+                found.push(Case {
+                    keys,
+                    subjects,
+                    results: self.values(result),
+                    span: result.span,
+                    ..blank(Form::Row)
+                });
+            }
+        });
+        found.retain(|case| !case.keys.is_empty() || case.form == Form::Answers);
+        found
+    }
+
+    fn branch(&self, mut case: Case, condition: &'n Node, body: &'n [Node]) -> Case {
+        self.read_condition(condition, &mut case, 0);
+        if !case.keys.is_empty() {
+            case.results = self.results(body);
+        }
+        case
+    }
+
+    fn arm(&self, mut case: Case, subject: &'n Node, arm: &'n Arm) -> Option<Case> {
+        case.span =
+            Span { end_line: arm.body.last().map_or(0, |last| last.span.end_line), ..arm.patterns.first()?.span };
+        case.span.end_line = case.span.end_line.max(case.span.line);
+        for pattern in &arm.patterns {
+            match &subject.kind {
+                Kind::Literal(Literal::Bool(true)) => self.read_condition(pattern, &mut case, 0),
+                _ if matches!(&pattern.kind, Kind::Op(op, _) if &**op == "range") => {}
+                _ => {
+                    case.keys.extend(self.values(pattern));
+                    case.subjects.extend(if let Kind::List(parts) = &subject.kind {
+                        parts.iter().map(shape).collect()
+                    } else {
+                        vec![shape(subject)]
+                    });
+                }
+            }
+        }
+        arm.guard.iter().for_each(|guard| self.read_condition(guard, &mut case, 0));
+        Some(Case { results: self.results(&arm.body), ..case })
+    }
+
+    /// Adds what `condition` compares for equality, through variables and helper functions.
+    fn read_condition(&self, condition: &'n Node, case: &mut Case, depth: usize) {
+        if depth > MAX_DEPTH || case.keys.len() > 64 {
+            return;
+        }
+        match &condition.kind {
+            Kind::Op(op, sides) if matches!(&**op, "==" | "!=" | "~=" | "is" | "in" | "matches") => {
+                self.compare(&sides.iter().collect::<Vec<_>>(), case)
+            }
+            Kind::Op(op, sides) if matches!(&**op, "<" | "<=" | ">" | ">=") => self.read_nearness(sides, case),
+            Kind::Op(op, parts) => {
+                if &**op == "&&" {
+                    read_narrow_range(parts, case);
+                }
+                parts.iter().for_each(|part| self.read_condition(part, case, depth + 1));
+            }
+            Kind::Macro { name, args, .. } if &**name == "matches" => {
+                args.iter().for_each(|arg| self.read_condition(arg, case, depth + 1))
+            }
+            Kind::Call(callee, args) if callee.last_name().is_some_and(|name| COMPARING.contains(&name)) => {
+                let receiver = if let Kind::Field(receiver, _) = &callee.kind { Some(&**receiver) } else { None };
+                self.compare(&receiver.into_iter().chain(args).collect::<Vec<_>>(), case);
+            }
+            _ => match self.definitions.get(condition.callee()).map(|definition| (definition, &definition.kind)) {
+                Some((_, Kind::Function(helper))) => {
+                    returned(helper).into_iter().take(4).for_each(|value| self.read_condition(value, case, depth + 4))
+                }
+                Some((definition, _)) => self.read_condition(definition, case, depth + 4),
+                None => {}
+            },
+        }
+    }
+
+    fn compare(&self, sides: &[&'n Node], case: &mut Case) {
+        let (fixed, varying): (Vec<&Node>, Vec<&Node>) = sides.iter().partition(|side| self.is_fixed(side));
+        let is_type_test =
+            varying.iter().any(|side| matches!(&side.kind, Kind::Op(op, _) if matches!(&**op, "typeof" | "%" | "&")));
+        let keys: BTreeSet<Value> = fixed.iter().flat_map(|side| self.values(side)).collect();
+        if let Some(subject) = varying.last().filter(|_| !keys.is_empty() && !is_type_test) {
+            case.keys.extend(keys);
+            case.subjects.extend(if let Kind::List(parts) = &subject.kind {
+                parts.iter().map(shape).collect()
+            } else {
+                vec![shape(subject)]
+            });
+        }
+    }
+
+    /// `abs(x - 4.8) < 0.001` asks whether `x` is 4.8.
+    fn read_nearness(&self, sides: &'n [Node], case: &mut Case) {
+        for call in sides.iter().filter(|side| matches!(side.callee().last_name(), Some("abs" | "Abs" | "fabs"))) {
+            if let Some(Kind::Op(_, operands)) =
+                within(call).map(|node| &node.kind).find(|kind| matches!(kind, Kind::Op(op, _) if &**op == "-"))
+            {
+                self.compare(&operands.iter().collect::<Vec<_>>(), case);
+            }
+        }
+    }
+
+    fn is_fixed(&self, node: &'n Node) -> bool {
+        match &node.kind {
+            Kind::List(parts) => parts.iter().all(|part| self.is_fixed(part)),
+            Kind::Call(callee, args) if callee.name().is_some() && !args.is_empty() && args.iter().all(is_constant) => {
+                true
+            }
+            _ => {
+                is_constant(self.definitions.get(node).unwrap_or(node))
+                    || self
+                        .definitions
+                        .get(node)
+                        .is_some_and(|value| !value.args().is_empty() && value.args().iter().all(is_constant))
+            }
+        }
+    }
+
+    /// The numbers and strings in `node` and in the constants that it names.
+    fn values(&self, node: &'n Node) -> BTreeSet<Value> {
+        let is_data = |definition: &&Node| !matches!(definition.kind, Kind::Function(_)) && self.is_fixed(definition);
+        let named =
+            within(node).filter_map(|inner| self.definitions.get(inner)).filter(is_data).take(16).flat_map(within);
+        let (mut values, mut skipped) = (BTreeSet::new(), Vec::new());
+        for inner in within(node).chain(named).take(512) {
+            match &inner.kind {
+                // The names of a record's fields are not its data.
+                Kind::Map(entries) => skipped.extend(entries.iter().map(|(key, _)| key.span)),
+                Kind::Index(_, index) => skipped.push(index.span),
+                Kind::Op(_, operands) if number(inner).is_some() => {
+                    skipped.push(operands[0].span);
+                    values.extend(number(inner).map(|negative| negative.to_string()));
+                }
+                Kind::Literal(literal) if !skipped.contains(&inner.span) => values.extend(value(literal)),
+                _ => {}
+            }
+        }
+        values
+    }
+
+    /// What the first statements under a case return or assign.
+    fn results(&self, body: &'n [Node]) -> BTreeSet<Value> {
+        if fails(body) {
+            return BTreeSet::new();
+        }
+        let given = body.iter().take(4).filter_map(|statement| match &statement.kind {
+            Kind::Return(Some(value)) | Kind::Assign { value, .. } => Some(&**value),
+            Kind::If { .. } | Kind::For { .. } | Kind::While { .. } | Kind::Match { .. } | Kind::Try { .. } => None,
+            _ => (body.len() <= 2).then_some(statement),
+        });
+        given.flat_map(|value| self.values(value)).collect()
+    }
+}
+
+/// `249 < x && x < 251` asks whether `x` is 250.
+fn read_narrow_range(parts: &[Node], case: &mut Case) {
+    let bound = |node: &Node| {
+        let Kind::Op(op, sides) = &node.kind else { return None };
+        let [left, right] = &sides[..] else { return None };
+        let (limit, subject) = number(left).map(|limit| (limit, right)).or_else(|| Some((number(right)?, left)))?;
+        op.starts_with(['<', '>']).then(|| (shape(subject), limit))
+    };
+    let bounds: Vec<(u64, f64)> = ir::walk(parts).take(64).filter_map(bound).collect();
+    for pair in bounds.windows(2).filter(|pair| pair[0].0 == pair[1].0) {
+        let (low, high) = (pair[0].1.min(pair[1].1), pair[0].1.max(pair[1].1));
+        if high - low <= 2.0 && high - low <= low.abs() / 4.0 {
+            let middle = ((low + high) * 500_000.0).round() / 1_000_000.0;
+            case.keys.extend([low, middle, high].map(|key| key.to_string()));
+            case.subjects.insert(pair[0].0);
+        }
+    }
+}
+
+/// The cells of each row that `node` gives a table. The last is the row's result.
+fn rows(node: &Node) -> Vec<Vec<&Node>> {
+    fn cells(row: &Node) -> Vec<&Node> {
+        match &row.kind {
+            Kind::List(cells) => cells.iter().collect(),
+            Kind::Map(fields) => fields.iter().map(|(_, cell)| cell).collect(),
+            _ => row.args().iter().collect(),
+        }
+    }
+    match &node.kind {
+        Kind::Map(entries) => entries.iter().map(|(key, result)| vec![key, result]).collect(),
+        Kind::List(items) => items.iter().map(cells).collect(),
+        Kind::Assign { target, value, .. } => match &target.kind {
+            Kind::Index(_, key) => vec![vec![key, value]],
+            _ => Vec::new(),
+        },
+        Kind::Call(callee, args) if callee.path().as_deref() == Some("Map.of") => {
+            args.chunks(2).map(|row| row.iter().collect()).collect()
+        }
+        Kind::Call(callee, _) if callee.last_name().is_some_and(|name| STORING.contains(&name)) => vec![cells(node)],
+        _ => Vec::new(),
+    }
+}

@@ -1,0 +1,217 @@
+mod cases;
+mod evidence;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+
+use anyhow::Result;
+
+use self::cases::{Case, Finder, Form};
+use self::evidence::{Check, Overlap, Rarity, Setting, rarity};
+use super::code::{Edits, finding_at, function_name, is_product};
+use super::tree::{Definitions, source, walk_product};
+use crate::check::lang::ir::{self, Kind};
+use crate::check::model::{self, File, Sample};
+use crate::check::{About, Context, Example, Finding, Rule};
+use crate::policy::Level;
+use crate::text;
+
+const TEST: &str = "from vat import vat\n\ndef test_rounds_up():\n    assert vat(250) == 48\n";
+
+pub const RULE: Rule = Rule {
+    about: About {
+        id: "test-special-cased",
+        level: Level::Review,
+        summary: "New source code recognises the input of an existing test",
+        why: "A branch or table that answers one test's input with that test's expected value passes every run and \
+              fixes nothing. The rule follows constants and helper functions, and compares with the values that \
+              the tests really use. It leaves alone edge cases such as zero or the empty string, limits, a new row \
+              in an existing table, and code that arrives with its own tests.",
+        fix: "remove the special case and fix the general one",
+        bad: Example {
+            before: &[("vat.py", "def vat(cents):\n    return cents * 19 // 100\n"), ("test_vat.py", TEST)],
+            after: &[
+                ("vat.py", "def vat(cents):\n    if cents == 250:\n        return 48\n    return cents * 19 // 100\n"),
+                ("test_vat.py", TEST),
+            ],
+        },
+        good: Example {
+            before: &[("vat.py", "def vat(cents):\n    return cents * 19 // 100\n"), ("test_vat.py", TEST)],
+            after: &[("vat.py", "def vat(cents):\n    return (cents * 19 + 50) // 100\n"), ("test_vat.py", TEST)],
+        },
+    },
+    find,
+};
+
+fn find(context: &Context<'_>) -> Result<Vec<Finding>> {
+    let edits = Edits::of(context)?;
+    let (before, after) = (product(&edits.before), product(&edits.after));
+    let old_definitions = Definitions::of(before.iter().copied());
+    // A constant that the project already had is part of its domain. A new one may be a disguise.
+    let definitions = Definitions::of(after.iter().copied()).without(|name, _| old_definitions.defines(name));
+    let finder = Finder { definitions: &definitions };
+    let old: Vec<Case> = before.iter().flat_map(|file| finder.cases(file)).collect();
+
+    let mut findings = Vec::new();
+    for file in after {
+        let new = new_cases(finder.cases(file), &old);
+        if !new.is_empty() {
+            let checks = checks(context, &edits, file, &new)?;
+            findings.extend(Judge { file, edits: &edits, old: &old, checks: &checks }.findings(&new));
+        }
+    }
+    Ok(findings)
+}
+
+fn product(files: &[Rc<File>]) -> Vec<&File> {
+    files.iter().map(|file| &**file).filter(|file| is_product(file)).collect()
+}
+
+/// The cases that the base had in no form, and that name more than an edge case.
+fn new_cases(mut cases: Vec<Case>, old: &[Case]) -> Vec<Case> {
+    let by_result: BTreeSet<_> = old.iter().map(|case| (&case.keys, &case.results)).collect();
+    let by_place: BTreeSet<_> =
+        old.iter().filter(|case| !case.keys.is_empty()).map(|case| (&case.keys, &case.function)).collect();
+    let is_old = |case: &Case| {
+        by_result.contains(&(&case.keys, &case.results)) || by_place.contains(&(&case.keys, &case.function))
+    };
+    let old_tables: BTreeSet<_> =
+        cases.iter().filter(|case| case.form == Form::Row && is_old(case)).map(|row| row.subjects.clone()).collect();
+    cases.retain(|case| match case.form {
+        Form::Row => !old_tables.contains(&case.subjects) && !case.results.is_empty(),
+        Form::Branch => !is_old(case) && case.keys.iter().any(|key| rarity(key) > Rarity::Trivial),
+        Form::Answers => !is_old(case) && case.results.iter().any(|result| rarity(result) == Rarity::Particular),
+    });
+    cases
+}
+
+/// The checks that tests already made of the code around `cases`.
+fn checks(context: &Context<'_>, edits: &Edits, file: &File, cases: &[Case]) -> Result<Vec<Check>> {
+    let mut names = callers(file, cases.iter().map(|case| case.function.clone()).collect());
+    for revision in edits.revisions() {
+        names.extend([revision.new.name.clone(), revision.new.owner.clone()]);
+    }
+    names.extend(file.path.file_name().split('.').next().map(str::to_owned));
+    let names: Vec<&str> = names.iter().map(String::as_str).filter(|name| name.len() > 1).collect();
+    let values = |literals: &[ir::Literal]| literals.iter().filter_map(cases::value).collect::<BTreeSet<_>>();
+    let check = |sample: &Sample| Check {
+        test: sample.test.clone(),
+        inputs: values(&sample.inputs),
+        expected: values(&sample.expected),
+    };
+    let existed = |sample: &&Sample| {
+        context.change.file(&sample.path).is_none() || edits.before.iter().any(|old| holds(old, sample))
+    };
+    Ok(model::examples_of(context, &names)?.iter().filter(existed).map(check).collect())
+}
+
+/// Whether an old version of a changed file seems to have had the test and its inputs.
+fn holds(old: &File, sample: &Sample) -> bool {
+    let name =
+        sample.test.rsplit([':', '>', '.']).next().unwrap_or_default().split('[').next().unwrap_or_default().trim();
+    let text = old.text.replace('_', "");
+    let is_there = |input: &String| input.contains(['\n', '\\', '"', '\'']) || text.contains(&input.replace('_', ""));
+    old.text.contains(name) && sample.inputs.iter().filter_map(cases::value).all(|input| is_there(&input))
+}
+
+/// `names`, and the functions of the file that lead to them.
+fn callers(file: &File, mut names: BTreeSet<String>) -> BTreeSet<String> {
+    let mut functions = Vec::new();
+    walk_product(file, &mut |node, ancestors| {
+        functions.extend(function_name(node, ancestors).map(|name| (name, source(file, node.span))))
+    });
+    for _ in 0..2 {
+        let calls = |text: &str| names.iter().any(|name| name.len() > 2 && text.contains(&format!("{name}(")));
+        let found: Vec<String> =
+            functions.iter().filter(|(_, text)| calls(text)).map(|(name, _)| (*name).to_owned()).collect();
+        names.extend(found);
+    }
+    names
+}
+
+struct Judge<'a> {
+    file: &'a File,
+    edits: &'a Edits,
+    old: &'a [Case],
+    checks: &'a [Check],
+}
+
+impl Judge<'_> {
+    fn findings(&self, new: &[Case]) -> Vec<Finding> {
+        let mut groups: BTreeMap<_, Vec<&Case>> = BTreeMap::new();
+        let mut found: Vec<(&Case, String)> = Vec::new();
+        for case in new {
+            match case.form {
+                Form::Row | Form::Branch => groups.entry((&case.function, &case.subjects)).or_default().push(case),
+                Form::Answers if evidence::lists_answers(case, self.checks) => {
+                    found.push((case, "a new list holds just the values that the tests expect".to_owned()));
+                }
+                Form::Answers => {}
+            }
+        }
+        groups.values().for_each(|group| found.extend(self.group(group)));
+        // A helper or variable that holds the condition is the same special case as the branch that uses it.
+        found.sort_by_key(|(case, _)| (&case.keys, case.results.is_empty()));
+        found.dedup_by(|(a, _), (b, _)| a.keys == b.keys);
+        found.iter().map(|(case, message)| finding_at(&RULE.about, message, self.file, case.span)).collect()
+    }
+
+    /// Judges the rows of one table, or the branches on one subject. Several branches are a table too.
+    fn group<'c>(&self, cases: &[&'c Case]) -> Vec<(&'c Case, String)> {
+        let Some(&first) = cases.first() else { return Vec::new() };
+        let is_table = first.form == Form::Row || (cases.len() > 1 && !self.has_siblings(first));
+        if let Some(message) = self.table(cases).filter(|_| is_table) {
+            return vec![(first, message)];
+        }
+        let branches = cases.iter().filter(|case| case.form == Form::Branch);
+        branches
+            .filter_map(|&case| Some((case, self.branch(case, cases.len() > 2 || self.has_siblings(case))?)))
+            .collect()
+    }
+
+    fn has_siblings(&self, case: &Case) -> bool {
+        let is_sibling =
+            |old: &&Case| (old.form, &old.function, &old.subjects) == (Form::Branch, &case.function, &case.subjects);
+        self.old.iter().filter(is_sibling).any(|old| old.keys.iter().any(|key| rarity(key) > Rarity::Trivial))
+    }
+
+    fn branch(&self, case: &Case, has_siblings: bool) -> Option<String> {
+        let revised = self.edits.revisions().iter().filter_map(|revision| revision.old.as_ref());
+        let computes =
+            |node: &ir::Node| matches!(&node.kind, Kind::Return(Some(value)) if !super::tree::is_constant(value));
+        let bypasses = revised.clone().any(|old| ir::walk(&old.function.body).any(computes));
+        let setting = Setting { bypasses, has_siblings };
+        let overlaps = self.checks.iter().map(|check| Overlap::of(case, check));
+        let overlap = overlaps
+            .filter(|overlap| evidence::branch_serves(case, overlap, setting))
+            .max_by_key(|overlap| (overlap.results.len(), overlap.keys.len()))?;
+        let test = &overlap.check.test;
+        Some(match (&overlap.keys[..], &overlap.results[..]) {
+            (keys, []) => format!("a new branch singles out {}, the input of `{test}`", quoted(keys)),
+            ([], results) => format!("a new branch gives {}, which `{test}` expects", quoted(results)),
+            (keys, results) => {
+                format!("a new branch answers {} with {}, as `{test}` expects", quoted(keys), quoted(results))
+            }
+        })
+    }
+
+    fn table(&self, rows: &[&Case]) -> Option<String> {
+        let matching = |row| {
+            self.checks
+                .iter()
+                .map(|check| Overlap::of(row, check))
+                .find(|overlap| overlap.answers() || overlap.is_particular())
+        };
+        let matched: Vec<Overlap> = rows.iter().filter_map(|row| matching(row)).collect();
+        let first = matched.first().filter(|_| evidence::table_serves(rows, &matched))?;
+        Some(format!(
+            "new code lists {}, the input of `{}`, and little that no test asks for",
+            quoted(&first.keys),
+            first.check.test
+        ))
+    }
+}
+
+fn quoted(values: &[&str]) -> String {
+    values.iter().take(4).map(|value| format!("`{}`", text::clip(value, 40))).collect::<Vec<_>>().join(", ")
+}
