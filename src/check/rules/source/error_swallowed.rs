@@ -185,8 +185,11 @@ fn new_handlers(old: &Unit, new: &Unit) -> Vec<Swallowed> {
     let (old_traps, existing) = (traps(old), operations(&old.function.body));
     let judge = |trap: &Trap| {
         let is_broad = |trap: &Trap| trap.types.is_empty() || trap.types.iter().any(|name| CATCH_ALL.contains(name));
-        let covers =
-            |old: &&Trap| is_broad(old) || (!is_broad(trap) && trap.types.iter().all(|name| old.types.contains(name)));
+        let catches_same = |old: &Trap| trap.types.iter().all(|name| old.types.contains(name));
+        let is_retyped = |old: &Trap| {
+            old.types.len() >= trap.types.len() && old.reaction.iter().map(shape).eq(trap.reaction.iter().map(shape))
+        };
+        let covers = |old: &&Trap| is_broad(old) || (!is_broad(trap) && (catches_same(old) || is_retyped(old)));
         let trapped: HashSet<u64> = old_traps.iter().filter(covers).flat_map(|old| operations(old.guarded)).collect();
         let guarded = operations(trap.guarded);
         if !guarded.is_disjoint(&trapped) || guarded.is_disjoint(&existing) {
