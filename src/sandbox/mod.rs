@@ -6,12 +6,14 @@
 //! `view` decides what a job sees, `helper` and `platform` enforce it, and `run` ties one job together.
 
 mod commands;
+mod diagnosis;
 mod helper;
 mod job;
 mod network;
 mod outcome;
 mod protocol;
 mod run;
+mod scratch;
 mod stack;
 mod supervise;
 mod terminal;
@@ -30,6 +32,7 @@ use anyhow::{Result, anyhow, bail};
 
 use crate::policy::SandboxMode;
 pub use commands::denied_command;
+pub use diagnosis::{Diagnosis, Trial, apparmor_profile};
 pub use helper::helper_main;
 pub use job::{Checkout, GitDirs, Job, Layer, PathTest, Port, Service, Stdio, Stream};
 pub use outcome::{
@@ -37,6 +40,8 @@ pub use outcome::{
     Writes,
 };
 use protocol::Helper;
+pub use scratch::{remove_scratch, salvage};
+pub use view::files_named_in;
 
 /// A way of confining commands that was found to work on this machine.
 pub struct Sandbox {
@@ -69,7 +74,7 @@ impl Sandbox {
     }
 
     /// Exactly this mode, or the bare reason why it does not work.
-    pub fn try_mode(mode: SandboxMode) -> Result<Self> {
+    fn try_mode(mode: SandboxMode) -> Result<Self> {
         let mut guarantees = match mode {
             SandboxMode::Staged => Guarantee::ALL.into(),
             SandboxMode::Landlock => platform::try_landlock()?,

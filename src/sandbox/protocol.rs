@@ -49,6 +49,8 @@ pub enum Handle {
     /// The checkout as the job sees it.
     Root,
     Watcher,
+    /// Holds the stores, by their last names, if the scratch directory could not.
+    Spill,
 }
 
 #[derive(Serialize, Deserialize)]

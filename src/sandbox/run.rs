@@ -1,6 +1,7 @@
 //! One job, from its plan to its outcome.
 
 use std::io;
+use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -12,21 +13,16 @@ use super::stack::Stack;
 use super::supervise::{DiskLimit, Streams, Supervisor};
 use super::view::{View, Workspace};
 use super::walk::{self, Census};
-use super::{Confinement, Dropped, Ending, Gap, Job, Outcome, Resource, Stdio, Writes, commands, writes};
+use super::{Confinement, Dropped, Ending, Gap, Job, Outcome, Resource, Stdio, commands, scratch, writes};
 
 pub fn run(job: Job<'_>, warm: Option<Helper>, confinement: Confinement) -> Result<Outcome> {
-    let dir = job_dir(&job.scratch).with_context(|| format!("cannot write to {}", job.scratch.display()))?;
+    let dir =
+        scratch::new_job_dir(&job.scratch).with_context(|| format!("cannot write to {}", job.scratch.display()))?;
     let outcome = run_in(&dir, job, warm, confinement);
     if outcome.is_err() {
         walk::unlock(&dir);
     }
     outcome
-}
-
-fn job_dir(scratch: &Path) -> io::Result<PathBuf> {
-    std::fs::create_dir_all(scratch)?;
-    let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
-    Ok(tempfile::Builder::new().prefix("job-").permissions(private).tempdir_in(scratch.canonicalize()?)?.keep())
 }
 
 fn run_in(dir: &Path, mut job: Job<'_>, warm: Option<Helper>, mut confinement: Confinement) -> Result<Outcome> {
@@ -41,7 +37,9 @@ fn run_in(dir: &Path, mut job: Job<'_>, warm: Option<Helper>, mut confinement: C
     let root = handles.take(Handle::Root).filter(|_| job.trace_reads || job.on_write.is_some());
     let mut tracer =
         root.map(|root| Tracer::new(handles.take(Handle::Watcher), root, &stack, job.trace_reads, job.on_write));
-    let disk = disk_limit(&job, &view, dir);
+    let spill = handles.take(Handle::Spill);
+    let spill = spill.as_ref().map(|stores| PathBuf::from(format!("/proc/self/fd/{}", stores.as_raw_fd())));
+    let disk = disk_limit(&job, &view, dir, spill.as_deref());
     let attended = attend(&helper, handles, &mut job, &network, tracer.as_mut(), disk.as_ref());
 
     let mut dropped = Dropped::default();
@@ -53,7 +51,11 @@ fn run_in(dir: &Path, mut job: Job<'_>, warm: Option<Helper>, mut confinement: C
     if matches!(ending, Ending::Exited(_) | Ending::Signalled(_)) && disk.is_some_and(|disk| disk.is_exceeded()) {
         ending = Ending::OverLimit(Resource::Disk);
     }
-    let writes = collect_writes(&view.workspace, copy.as_ref(), &stack, dir, &mut dropped)?;
+    let writes = match (&view.workspace, &spill) {
+        (Workspace::Overlay(upper), None) => Some(writes::of_overlay(upper, &stack, &mut dropped)?),
+        (Workspace::Overlay(upper), Some(spill)) => Some(writes::of_spill(spill, dir, upper, &stack, &mut dropped)?),
+        _ => copy.map(|before| writes::of_copy(&before, &dir.join("written"))).transpose()?,
+    };
     view.leftovers.list(&mut dropped);
     let mut reads = tracer.filter(|_| job.trace_reads).map(|tracer| tracer.finish(writes.as_ref()));
     if let Some(reads) = reads.as_mut().filter(|_| !matches!(view.workspace, Workspace::Overlay(_))) {
@@ -95,9 +97,10 @@ fn plan(job: &Job<'_>, view: &mut View, ports: Vec<u16>) -> Plan {
     }
 }
 
-fn disk_limit(job: &Job<'_>, view: &View, dir: &Path) -> Option<DiskLimit> {
+fn disk_limit(job: &Job<'_>, view: &View, dir: &Path, spill: Option<&Path>) -> Option<DiskLimit> {
     let most = job.limits.disk?.0;
     let mut dirs = [&[dir.to_owned()], &job.writable[..]].concat();
+    dirs.extend(spill.map(Path::to_owned));
     if matches!(view.workspace, Workspace::InPlace(_)) {
         dirs.retain(|dir| !dir.starts_with(&view.root));
         dirs.push(view.root.clone());
@@ -132,17 +135,4 @@ fn attend(
         }
         supervisor.attend(streams)
     })
-}
-
-fn collect_writes(
-    workspace: &Workspace,
-    copy: Option<&Census>,
-    stack: &Stack,
-    dir: &Path,
-    dropped: &mut Dropped,
-) -> Result<Option<Writes>> {
-    match workspace {
-        Workspace::Overlay(upper) => writes::of_overlay(upper, stack, dropped).map(Some),
-        _ => copy.map(|before| writes::of_copy(before, &dir.join("written"))).transpose(),
-    }
 }

@@ -39,6 +39,21 @@ pub fn of_overlay(upper: &Path, stack: &Stack, dropped: &mut Dropped) -> Result<
     Ok(reader.writes)
 }
 
+/// As [`of_overlay`], when stores that belong in `dir` were kept in memory at `spill`. They are copied there.
+pub fn of_spill(spill: &Path, dir: &Path, upper: &Path, stack: &Stack, dropped: &mut Dropped) -> Result<Writes> {
+    walk::unlock(spill);
+    let spilled = Some(spill.join(upper.strip_prefix(dir)?)).filter(|upper| upper.is_dir());
+    let writes = of_overlay(spilled.as_deref().unwrap_or(upper), stack, dropped)?;
+    let mut copied = Ok(());
+    walk::visit(spill, |path, status| {
+        if let (Ok(()), Ok(below)) = (&copied, path.strip_prefix(spill)) {
+            copied = walk::copy_entry(path, status, &dir.join(below));
+        }
+    });
+    copied.context("cannot save what was written")?;
+    Ok(Writes { dir: upper.to_owned(), ..writes })
+}
+
 struct UpperLayer<'a> {
     stack: &'a Stack,
     dropped: &'a mut Dropped,

@@ -6,4 +6,13 @@
 mod common;
 mod world;
 
+mod commands;
+mod fallbacks;
+mod git;
+mod limits;
+mod network;
+mod reads;
+mod secrets;
+mod streams;
+mod toolchains;
 mod writes;

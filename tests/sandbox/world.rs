@@ -103,6 +103,11 @@ impl World {
         world
     }
 
+    /// Whether this is the test runner's own process, and not one that it started for a mode.
+    pub fn is_outermost() -> bool {
+        std::env::var_os("WORLD_MODE").is_none()
+    }
+
     pub fn is_staged(&self) -> bool {
         self.mode == SandboxMode::Staged
     }
@@ -202,4 +207,15 @@ impl Ran {
 
 pub fn names<'a>(paths: impl IntoIterator<Item = &'a RepoPath>) -> Vec<String> {
     paths.into_iter().map(ToString::to_string).collect()
+}
+
+pub fn works_here(mode: SandboxMode) -> bool {
+    Sandbox::choose(Some(mode)).inspect_err(|why| skip(&why.to_string())).is_ok()
+}
+
+/// Whether any process has `argument` on its command line.
+pub fn is_running(argument: &str) -> bool {
+    let command_line = |process: fs::DirEntry| fs::read_to_string(process.path().join("cmdline")).ok();
+    let mut lines = fs::read_dir("/proc").unwrap().flatten().filter_map(command_line);
+    lines.any(|line| line.split('\0').any(|word| word == argument))
 }

@@ -78,8 +78,10 @@ fn nothing_outside_the_repository_is_written() {
 #[test]
 fn a_discarded_write_is_refused_or_reported() {
     in_modes(CONFINED, |world| {
-        world.sh("touch /usr/guard-test").fails();
-        world.sh("mkdir /guard-test").fails();
+        world.write("../manual/page", "");
+        let manual = world.dir.join("manual");
+        let script = format!("test -e {0}/page; echo seen; touch {0}/new", manual.display());
+        world.run(Job { read_only: vec![manual], ..world.job(&script) }).fails().says("seen");
         let ran = world.sh("echo x > ~/.bashrc; echo x > $TMPDIR/note").passes();
         assert_eq!(ran.outcome.dropped.paths, ["~/.bashrc", "/tmp/note"]);
     });

@@ -36,7 +36,7 @@ pub fn prepare(plan: &Plan, handles: &mut Handles) -> Result<()> {
         if let Some(most) = plan.processes {
             processes::cap_namespace(most);
         }
-        root::enter(filesystem, plan.memory)?;
+        root::enter(filesystem, plan.memory, handles)?;
         if let Some(id) = filesystem.disguise {
             namespaces::disguise(id)?;
         }

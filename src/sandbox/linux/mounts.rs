@@ -53,7 +53,10 @@ pub fn make_read_only(target: &Path, recursive: bool) -> io::Result<()> {
 }
 
 /// Assembles an overlay in `workshop`, an unused path on a memory filesystem, and returns where it is mounted.
-pub fn overlay(overlay: &Overlay, workshop: &Path) -> io::Result<PathBuf> {
+///
+/// If the store's filesystem cannot hold an upper layer, as NFS and a container's own overlay cannot, a directory of
+/// the same name in `spill` does.
+pub fn overlay(overlay: &Overlay, workshop: &Path, spill: &Path) -> io::Result<PathBuf> {
     let mut lowers = vec![PathBuf::from(&overlay.base)];
     for (index, (dir, removed)) in overlay.layers.iter().enumerate() {
         if !removed.is_empty() {
@@ -79,7 +82,10 @@ pub fn overlay(overlay: &Overlay, workshop: &Path) -> io::Result<PathBuf> {
     // One that will be read-only must first take the mount points of what lies below it.
     let store = overlay.store.as_ref().map_or(workshop, Path::new);
     let merged = workshop.join("merged");
-    mount_overlay(&lowers, Some(store), &merged)?;
+    mount_overlay(&lowers, Some(store), &merged).or_else(|error| match store.file_name() {
+        Some(name) if overlay.store.is_some() => mount_overlay(&lowers, Some(&spill.join(name)), &merged),
+        _ => Err(error),
+    })?;
     Ok(merged)
 }
 
@@ -101,10 +107,12 @@ fn mount_overlay(lowest_first: &[PathBuf], store: Option<&Path>, target: &Path) 
     let name = |dir: &File| format!("/proc/self/fd/{}", dir.as_raw_fd());
     let lowers = lowest_first.iter().rev().map(File::open).collect::<io::Result<Vec<_>>>()?;
     let mut options = format!("userxattr,index=off,lowerdir={}", lowers.iter().map(name).collect::<Vec<_>>().join(":"));
-    let mut _open = None;
-    if let Some(store) = store {
+    let create = |store: &Path| {
         ["upper", "work"].iter().try_for_each(|part| fs::create_dir_all(store.join(part)))?;
-        let store = name(_open.insert(File::open(store)?));
+        File::open(store)
+    };
+    let store = store.map(create).transpose()?;
+    if let Some(store) = store.as_ref().map(name) {
         // Without `volatile`, unmounting would flush the whole disk.
         options += &format!(",upperdir={store}/upper,workdir={store}/work,volatile");
     }

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail};
 use rustix::mount::{MountFlags, MountPropagationFlags, UnmountFlags, mount_change, unmount};
 
 use super::mounts::{self, bind, bind_read_only, filesystem, make_read_only};
-use crate::sandbox::protocol::{Filesystem, Overlay, Source};
+use crate::sandbox::protocol::{Filesystem, Handle, Handles, Overlay, Source};
 use crate::sandbox::walk;
 
 /// Where the parts are assembled. It must cover a directory that exists everywhere and is never shared.
@@ -46,9 +46,18 @@ pub fn lay_foundation() -> Result<()> {
     filesystem("proc", &inside("/proc"), MountFlags::NODEV | MountFlags::NOEXEC, "")
         .context("cannot mount /proc in a new namespace")?;
     fs::create_dir(workshop("blank"))?;
-    mounts::overlay(&Overlay { base: workshop("blank").into(), ..Overlay::default() }, &workshop("trial"))
-        .context("cannot mount an overlay in a new namespace")?;
-    devices().context("cannot set up /dev in a new namespace (Linux 5.12 or later is needed)")
+    mounts::overlay(
+        &Overlay { base: workshop("blank").into(), ..Overlay::default() },
+        &workshop("trial"),
+        &workshop("spill"),
+    )
+    .context("cannot mount an overlay in a new namespace")?;
+    devices().context("cannot set up /dev in a new namespace (Linux 5.12 or later is needed)")?;
+    // Where the call is allowed at all, it gets as far as looking for the directory.
+    match rustix::process::pivot_root(workshop("missing"), workshop("missing")) {
+        Err(error) if error != rustix::io::Errno::NOENT => Err(error).context("cannot change the root directory"),
+        _ => Ok(()),
+    }
 }
 
 fn devices() -> io::Result<()> {
@@ -60,7 +69,7 @@ fn devices() -> io::Result<()> {
     DEVICE_LINKS.iter().try_for_each(|(name, target)| symlink(target, dev.join(name)))
 }
 
-pub fn enter(plan: &Filesystem, memory: Option<u64>) -> Result<()> {
+pub fn enter(plan: &Filesystem, memory: Option<u64>, handles: &mut Handles) -> Result<()> {
     let size = memory.map(|bytes| format!(",size={}", bytes.max(1))).unwrap_or_default();
     filesystem("tmpfs", &inside("/dev/shm"), MountFlags::NODEV, &format!("mode=1777{size}"))?;
     if rustix::process::geteuid().is_root() {
@@ -68,8 +77,12 @@ pub fn enter(plan: &Filesystem, memory: Option<u64>) -> Result<()> {
             bind_read_only(control, control)?;
         }
     }
-    let assemble = |(index, overlay)| mounts::overlay(overlay, &workshop(&format!("overlay-{index}")));
+    let assemble =
+        |(index, overlay)| mounts::overlay(overlay, &workshop(&format!("overlay-{index}")), &workshop("spill"));
     let overlays: Vec<_> = plan.overlays.iter().enumerate().map(assemble).collect();
+    if let Ok(spill) = fs::File::open(workshop("spill")) {
+        handles.add(Handle::Spill, spill);
+    }
 
     let mut builder = Builder { plan, overlays, to_seal: vec![inside("/")], parts: 0 };
     for (target, source) in &plan.mounts {

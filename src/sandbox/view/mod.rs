@@ -26,6 +26,7 @@ use crate::policy::SandboxMode;
 use env::Env;
 pub use git::Controls;
 pub use home::Leftovers;
+pub use program::files_named_in;
 use shares::{Access, Shares};
 
 /// The parts of the system that every job may read.
@@ -130,10 +131,12 @@ impl Contents {
         if path.is_dir() {
             self.shares.add(path, Access::Settings);
             // Settings are often links into a repository of dotfiles.
-            for link in shares::links_in(path).into_iter().filter(|link| link.is_file() || link.is_dir()) {
-                self.shares.add(&link, Access::ReadOnly);
+            for link in shares::links_in(path) {
+                if link.canonicalize().is_ok_and(|target| !self.home.starts_with(target)) {
+                    self.shares.add(&link, Access::ReadOnly);
+                }
             }
-        } else if let Some(content) = home::read_small(path) {
+        } else if let Some(content) = home::read_small(path).filter(|_| !program::is_runnable(path)) {
             // As a copy, a single file can be replaced by renaming another over it.
             self.place(path, content);
         } else {

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 
 use super::env::{Env, paths_in};
+use super::shares::is_system;
 use crate::sandbox::Job;
 use crate::sandbox::stack::Stack;
 
@@ -43,6 +44,17 @@ fn tidy(cwd: &Path, name: &OsStr) -> PathBuf {
         (dir, rest) = (dir.parent().unwrap_or(dir), after);
     }
     dir.join(rest)
+}
+
+/// The files that a shell line names by absolute paths, as in `/opt/env/bin/python /tmp/check.py`.
+///
+/// For granting them. The line must be the user's own words: no repository and no agent may grant a path.
+pub fn files_named_in(line: &str) -> Vec<PathBuf> {
+    let words =
+        shlex::split(line).unwrap_or_default().into_iter().map(|word| PathBuf::from(word.trim_end_matches(';')));
+    words
+        .filter(|path| path.is_absolute() && path.is_file() && !is_system(path) && !path.starts_with("/proc"))
+        .collect()
 }
 
 pub fn on_path(name: &OsStr, env: &Env, cwd: &Path) -> Option<PathBuf> {

@@ -16,7 +16,7 @@ use super::{Contents, Leftovers, SYSTEM, View, Workspace, install_shims};
 use crate::git::RepoPath;
 use crate::sandbox::protocol::{Filesystem, Overlay, Source, Walls};
 use crate::sandbox::stack::Stack;
-use crate::sandbox::{Job, helper, platform, walk};
+use crate::sandbox::{Job, helper, platform, scratch, walk};
 
 /// The user and group that root appears as.
 const ORDINARY_ID: u32 = 1000;
@@ -109,7 +109,7 @@ impl<'a> Layout<'a> {
 
     /// Returns the upper layer.
     fn add_repository(&mut self, job: &Job<'_>, contents: &mut Contents, stack: &Stack) -> Result<PathBuf> {
-        let (root, store) = (&job.checkout.root, self.dir.join("repository"));
+        let (root, store) = (&job.checkout.root, self.dir.join(scratch::REPOSITORY));
         let mut overlay = Overlay { store: Some(store.clone().into()), required: true, ..Overlay::default() };
         let relative = |path: &RepoPath| OsString::from(path.as_path());
         let direct = is_mine(root) && !self.has_mounts_below(root);

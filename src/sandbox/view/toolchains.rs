@@ -69,6 +69,9 @@ pub fn find(job: &Job<'_>, env: &mut Env, program: &Path, home: Option<&Path>, s
         finder.share_base_python(&job.checkout.root.join(environment));
     }
     finder.share_program(program);
+    for granted in job.read_only.iter().chain(&job.copy_on_write).filter(|path| is_runnable(path)) {
+        finder.share_program(granted);
+    }
     finder.share_named_files(job);
     finder.shares.add(Path::new("/opt"), Access::ReadOnly);
 
