@@ -120,14 +120,14 @@ fn repeat(plan: &Plan<'_>, attempts: &mut Attempts<'_>, observer: &dyn Observer)
         // An attempt that only used up its own budget may be followed by another.
         if agent.stopped.is_some() && (is_exhausted || number >= plan.attempts) {
             return Ok(Verdict::BudgetSpent);
+        } else if stop_reason.is_some() && outcome != Outcome::Unfinished {
+            return Ok(Verdict::Stopped);
         } else if outcome == Outcome::Passed {
             return Ok(Verdict::Passed);
         } else if plan.request.cancel.load(Ordering::Relaxed) {
             return Ok(Verdict::Cancelled);
         } else if plan.is_out_of_time() {
             return Ok(Verdict::TimedOut);
-        } else if stop_reason.is_some() {
-            return Ok(Verdict::Stopped);
         } else if number >= plan.attempts || (plan.interactive && !observer.go_back_in()) {
             return Ok(match attempts.kept().map_or(outcome, |kept| kept.outcome) {
                 Outcome::Rejected => Verdict::Rejected,
