@@ -30,7 +30,7 @@ pub struct Command {
 type Folders = Vec<String>;
 
 pub fn resolve(project: &Project, document: &Document) -> Vec<Command> {
-    let prose = prose::read(&document.text);
+    let prose = prose::read(document.text);
     let home = document.home();
     let is_sample = home.split('/').any(|folder| listed(SAMPLE_FOLDERS, folder));
     let mut commands = Vec::new();
