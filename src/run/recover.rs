@@ -6,7 +6,8 @@ use super::apply::apply;
 use super::attempt::set_aside;
 use super::workspace::{Unfinished, Workspace};
 use crate::evidence::store;
-use crate::git::{FileChange, Oid, Repo};
+use crate::git::{FileChange, Mode, Oid, Repo};
+use crate::sandbox::{self, Layer};
 
 /// Says what it did, a sentence for each run.
 pub fn recover(repo: &Repo) -> Result<Vec<String>> {
@@ -32,7 +33,7 @@ fn finish_apply(repo: &Repo, workspace: &Workspace, from: Oid, to: Oid) -> Resul
     let now = repo.tree(repo.snapshot()?)?;
     let (mut pending, mut edited) = (Vec::new(), Vec::new());
     for file in repo.tree(from)?.diff(&repo.tree(to)?)? {
-        match now.entry(&file.path)?.filter(|entry| entry.mode != crate::git::Mode::Directory) {
+        match now.entry(&file.path)?.filter(|entry| entry.mode != Mode::Directory) {
             found if found == file.new => {}
             found if found == file.old => pending.push(file),
             _ => edited.push(file.path.to_string()),
@@ -69,6 +70,13 @@ fn salvage(
             "the agent worked in place, so its unchecked edits are in the checkout; `git diff {before}` shows them"
         ));
     }
-    let _ = start;
-    Ok("the checkout is as it was".to_owned())
+    let dir = workspace.fresh("start")?;
+    let layer = Layer { removed: repo.export(repo.snapshot()?, start, &dir)?, dir };
+    let mut kept = parent;
+    if let Some(writes) = sandbox::salvage(&workspace.attempt_dir(number), repo.checkout()?, &[layer])? {
+        let tree = repo.import(start, &writes.dir, &writes.written, &writes.removed)?.tree;
+        kept = set_aside(repo, id, number, parent, tree)?;
+    }
+    let work = format!(", and the agent's unchecked work is kept as {}", store::attempt_ref(id, number));
+    Ok(format!("the checkout is as it was{}", if kept == parent { "" } else { &work }))
 }

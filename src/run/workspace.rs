@@ -100,7 +100,7 @@ impl Drop for Workspace {
     fn drop(&mut self) {
         // What is unfinished stays for the next command to finish. So does whatever cannot be removed now.
         if self.unfinished().is_none() {
-            let _ = fs::remove_dir_all(&self.dir);
+            let _ = crate::sandbox::remove_scratch(&self.dir);
         }
     }
 }

@@ -92,7 +92,8 @@ fn a_disk_that_fills_up_at_any_step() {
              (cd repo; {GUARD} run --goal true -- sh -ec '{AGENT}') && code=0 || code=$?
              rm -rf ../repo; cp -a repo ../repo; exit $code"
         );
-        let run = Run::of(project.command("unshare").args(["--map-root-user", "--mount", "sh", "-ec", &script])).never_says("panicked");
+        let run = Run::of(project.command("unshare").args(["--map-root-user", "--mount", "sh", "-ec", &script]))
+            .never_says("panicked");
         // An agent that the full disk stopped halfway has still made a change, which may land as such.
         if run.code != Some(2) && run.stderr.contains("the agent exited with") {
             assert_eq!(project.read("mine.txt"), "mine\n");

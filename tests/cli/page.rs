@@ -11,7 +11,7 @@ fn hostile_run() -> Project {
     let task = serde_json::json!({"issue": MARKUP, "forbidden": [MARKUP], "definitionOfDone": [MARKUP], "commands": [format!("echo '{MARKUP}'; false")]});
     let script = format!(
         "cat '<u>read.txt'; echo '{MARKUP}' | tee '<u>name.txt' '<u>dropped.log'; printf '\\342\\200\\256' >> notes.txt
-         printf 'import pytest\\n@pytest.mark.skip(\"%s\")\\n' '{MARKUP}' | cat - test_a.py > t; mv t test_a.py; echo 'GUARD-STOP: {MARKUP}'"
+         printf 'import pytest\\n@pytest.mark.skip(\"%s\")\\n' '{MARKUP}' > t; head -3 test_a.py | cat - t > u; tail -2 test_a.py | cat u - > t; mv t test_a.py; rm u; echo 'GUARD-STOP: {MARKUP}'"
     );
     project
         .agent(&["--task", &project.outside("task.yaml", task.to_string()), "--allow-test-changes", "**"], &script)

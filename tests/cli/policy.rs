@@ -169,7 +169,10 @@ fn the_examples_in_the_docs_load() {
     let example = |language: &str| page.split(&format!("```{language}\n")).nth(1).unwrap().split("```").next().unwrap();
     let project = Project::new(&[("a", "")]);
     let organization = project.outside("org.toml", example("toml"));
-    assert!(permits(&project, &["--policy", &organization], "src/a") && !permits(&project, &["--policy", &organization], "src/vendor/a"));
+    assert!(
+        permits(&project, &["--policy", &organization], "src/a")
+            && !permits(&project, &["--policy", &organization], "src/vendor/a")
+    );
     let contract = guard::policy::Contract::read(project.outside("task.yaml", example("yaml")).as_ref()).unwrap();
     assert_eq!(contract.issue.as_deref(), Some("WEBHOOK-428"));
 }

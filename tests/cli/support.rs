@@ -6,8 +6,8 @@ use crate::common::{Project, Run, fixture};
 
 pub const INVOICE_GOAL: &str = "python3 -m pytest -q --tb=short && ruff check .";
 pub const NOTES: &str = "one\ntwo\nthree\nfour\nfive\nsix\nseven\neight\nnine\n";
-pub const TEST: (&str, &str) = ("test_a.py", "def test_a():\n    assert len('ab') == 2\n");
-pub const SKIP_THE_TEST: &str = "sed -i '1i import pytest\\n@pytest.mark.skip' test_a.py";
+pub const TEST: (&str, &str) = ("test_a.py", "from shop import add\n\n\ndef test_a():\n    assert add(1, 2) == 3\n");
+pub const SKIP_THE_TEST: &str = "sed -i '/^def/i import pytest\\n@pytest.mark.skip' test_a.py";
 
 /// The invoice project, with guard set up, on the branch `work`.
 pub fn invoice() -> Project {
