@@ -21,6 +21,7 @@ pub fn schemas() -> Vec<(&'static str, Schema)> {
         ("output-audit-diff", output::<report::audit::Difference>()),
         ("output-audit-text", output::<audit::Text>()),
         ("output-check", output::<report::findings::Report>()),
+        ("output-doctor", output::<crate::sandbox::Diagnosis>()),
         ("output-init", output::<super::init::Initialised>()),
         ("output-key-list", output::<super::key::KeyList>()),
         ("output-lint", output::<report::lint::LintOutput>()),

@@ -1,7 +1,7 @@
 //! An attempt in the checkout itself, for machines without a copy-on-write view. Afterwards the checkout is put back,
 //! so that from there on the run goes as it does when staged.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::fs;
 use std::path::PathBuf;
 
@@ -12,12 +12,12 @@ use super::stage::Stage;
 use crate::git::{FileChange, Oid, Repo, RepoPath};
 use crate::sandbox::Writes;
 
-/// What in a git directory runs programs, hides files or says what is checked out.
-const GIT_CONTROLS: [&str; 6] = ["config", "config.worktree", "HEAD", "index", "info", "hooks"];
+/// What says which branch is checked out and what is staged. The sandbox itself restores git's settings and hooks.
+const GIT_STATE: [&str; 2] = ["HEAD", "index"];
 
 /// The checkout as it was before the agent started.
 pub struct Before {
-    controls: BTreeMap<PathBuf, (Vec<u8>, fs::Permissions)>,
+    git_state: Vec<(PathBuf, Vec<u8>)>,
     head: Oid,
     ignored: HashSet<RepoPath>,
     start: Oid,
@@ -33,14 +33,20 @@ impl Before {
             .paths()?;
         let ignored = listed.iter().filter_map(|path| RepoPath::root().resolve(path.as_bytes())).collect();
         apply(repo, &stage.workspace, stage.on_disk, start)?;
-        Ok(Self { controls: controls(repo)?, head: repo.commit("HEAD")?, ignored, start })
+        let files = GIT_STATE.iter().map(|name| repo.git_dir().join(name)).filter(|file| file.exists());
+        let git_state = files.map(|file| Ok((file.clone(), fs::read(file)?))).collect::<Result<_>>()?;
+        Ok(Self { git_state, head: repo.commit("HEAD")?, ignored, start })
     }
 
     /// Takes what the agent wrote out of the checkout. `keep` must make a tree safe before it is displaced.
     pub fn leave(self, stage: &Stage<'_>, keep: &dyn Fn(Oid) -> Result<()>) -> Result<Writes> {
         let repo = stage.repo;
-        // Before git runs again: a filter planted in its configuration would run unconfined.
-        self.restore_controls(repo).context("cannot restore the git directory")?;
+        for (file, bytes) in self.git_state.iter().filter(|(file, bytes)| fs::read(file).ok().as_ref() != Some(bytes)) {
+            // Replaced, not written through: the agent may have left a link there.
+            let draft = stage.workspace.dir().join("restored");
+            let restored = fs::write(&draft, bytes).and_then(|()| fs::rename(draft, file));
+            restored.with_context(|| format!("cannot restore {}", file.display()))?;
+        }
         let head = repo.find_commit("HEAD")?;
         if head != Some(self.head) {
             repo.update_ref("HEAD", head, self.head)?;
@@ -70,33 +76,4 @@ impl Before {
         changes.retain(|file| file.old.is_some() || !was_ignored(&file.path));
         Ok(changes)
     }
-
-    fn restore_controls(&self, repo: &Repo) -> Result<()> {
-        let now = controls(repo)?;
-        for file in now.keys().filter(|file| now.get(*file) != self.controls.get(*file)) {
-            fs::remove_file(file)?;
-        }
-        for (file, (bytes, permissions)) in self.controls.iter().filter(|(file, saved)| now.get(*file) != Some(saved)) {
-            fs::create_dir_all(file.parent().unwrap_or(file))?;
-            fs::write(file, bytes)?;
-            fs::set_permissions(file, permissions.clone())?;
-        }
-        Ok(())
-    }
-}
-
-fn controls(repo: &Repo) -> Result<BTreeMap<PathBuf, (Vec<u8>, fs::Permissions)>> {
-    let shared = GIT_CONTROLS.iter().filter(|name| ["config", "info", "hooks"].contains(name));
-    let places = GIT_CONTROLS
-        .iter()
-        .map(|name| repo.git_dir().join(name))
-        .chain(shared.map(|name| repo.common_dir().join(name)));
-    let mut found = BTreeMap::new();
-    for place in places {
-        let inside = fs::read_dir(&place).into_iter().flatten().flatten().map(|entry| entry.path());
-        for file in inside.chain([place.clone()]).filter(|file| file.is_file()) {
-            found.insert(file.clone(), (fs::read(&file)?, file.metadata()?.permissions()));
-        }
-    }
-    Ok(found)
 }

@@ -15,7 +15,7 @@ use crate::git::RepoPath;
 use crate::instructions::{Launch, Record};
 use crate::policy::protected::Protected;
 use crate::policy::{Decision, Policy, config_dir};
-use crate::sandbox::{Checkout, Job, Layer, Outcome, Stdio, Stream};
+use crate::sandbox::{Checkout, Job, Layer, Outcome, Stdio, Stream, files_named_in};
 
 const MAX_EARLY_WARNINGS: usize = 10;
 const LAST_WORDS_BYTES: usize = 2000;
@@ -152,6 +152,7 @@ impl<'a> Launcher<'a> {
         job.env = vec![("GUARD_PROMPT".into(), prompt.into()), ("GUARD_ATTEMPT".into(), number.to_string().into())];
         job.pass_env = policy.environment()?;
         job.copy_on_write = policy.outside_paths()?;
+        job.copy_on_write.extend(self.plan.command().iter().flat_map(|word| files_named_in(word)));
         job.hosts = policy.hosts()?;
         job.denied_commands = policy.denied_commands();
         job.secret_paths = stage.secret_paths.clone();

@@ -12,8 +12,8 @@ use crate::digest::Sha256;
 use crate::evidence::{SetupStep, key};
 use crate::git::{Files, Oid, Repo, RepoPath};
 use crate::goal::{Access, Bench, Critic, Goal, Judge, Judgement, Progress, Verdict};
-use crate::policy::Policy;
-use crate::sandbox::{FileRead, Layer, PathTest, Sandbox};
+use crate::policy::{LayerKind, Policy};
+use crate::sandbox::{FileRead, Layer, PathTest, Sandbox, files_named_in};
 
 const SETUP_OUTPUT_BYTES: usize = 2000;
 
@@ -65,6 +65,12 @@ impl<'a> Stage<'a> {
         bench.unreadable = self.policy.hides_anything().then_some(unreadable);
         bench.secret_paths = self.secret_paths.clone();
         bench.access.paths = self.policy.outside_paths()?;
+        // A script that the user's own `--goal` names is shown to the goal, and not to the agent.
+        let flags = self.policy.layers().iter().filter(|layer| layer.kind == LayerKind::Flags);
+        bench
+            .access
+            .paths
+            .extend(flags.flat_map(|layer| &layer.document.goal.commands).flat_map(|line| files_named_in(line)));
         bench.limits = self.policy.limits();
         bench.deadline = self.deadline;
         bench.cancel = self.cancel.clone();

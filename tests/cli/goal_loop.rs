@@ -207,3 +207,11 @@ fn the_demo_tells_the_whole_story() {
     let run = Project::empty().guard(&["demo"]).passes();
     run.says("test-skipped").says("path-denied").says("Passed on attempt 3").says("Verified:").says("Not verified:");
 }
+
+#[test]
+fn scripts_that_the_command_line_names_are_shown_to_whoever_runs_them() {
+    let project = team(&[]);
+    let goal = project.outside("judge/goal.sh", "grep b src/a.txt");
+    let agent = project.outside("tools/agent.sh", format!("test ! -e {goal} && echo b > src/a.txt"));
+    project.agent(&["--goal", &format!("sh {goal}")], &format!("sh {agent}")).passes();
+}
