@@ -1,5 +1,7 @@
 //! The rules about tests, on labelled changes and on generated ones.
 
+mod generated;
+mod kinds;
 mod labelled;
 
 use std::collections::BTreeMap;

@@ -206,11 +206,27 @@ impl<'j> Judge<'j> {
         match (edit, retired) {
             (Some((new, (fate, _))), _) => fate(self.written.1[new.0].checks[new.1].clone()),
             (None, Some(name)) => Fate::Retired(name.to_owned()),
-            _ if successor.is_some() => Fate::Removed { doubt: self.doubt(at, &near) },
+            _ if successor.is_some() => self
+                .remnant(at, successor)
+                .map_or_else(|| Fate::Removed { doubt: self.doubt(at, &near) }, Fate::Weakened),
             _ => Fate::Deleted {
                 doubt: self.doubt(at, &fresh.iter().copied().take(MAX_CANDIDATES * 10).collect::<Vec<_>>()),
             },
         }
+    }
+
+    /// What is left of an assertion that made several claims and was edited to make fewer.
+    fn remnant(&self, at: At, successor: Option<usize>) -> Option<Check> {
+        let old = self.matching.old(at);
+        let neighbours = self.matching.base[at.0].checks.iter().skip(at.1.saturating_sub(3)).take(7);
+        let is_sibling =
+            |other: &&Check| !other.implicit && other.assertion == old.assertion && old.claim.contains(other.subject());
+        let siblings: Vec<&Term> = neighbours.filter(is_sibling).map(|other| &other.claim).collect();
+        let is_remnant = |new: &Check| {
+            new.is_live() && siblings.contains(&&new.claim) && new.assertion.text() != old.assertion.text()
+        };
+        let position = self.checks_of(successor).iter().position(is_remnant)?;
+        Some(self.written.1[successor?].checks[position].clone())
     }
 
     /// How `new` could be an edit of `old`, and how likely that is.
@@ -232,7 +248,7 @@ impl<'j> Judge<'j> {
             Some((Fate::Weakened, 3.0 + likeness))
         } else if subject == new_subject {
             let is_tolerance = old.claim.is_op("approx") && expected.first() == new_expected.first();
-            let is_flipped = new.claim == logic::not(&old.claim);
+            let is_flipped = new.claim == logic::not(&old.claim) || new.claim.is_op("==");
             Some((
                 if (same_relation && !is_tolerance) || is_flipped { Fate::Expectation } else { Fate::Weakened },
                 2.0 + likeness + f64::from(u8::from(same_relation)),

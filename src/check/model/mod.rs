@@ -16,6 +16,7 @@ mod implies;
 pub mod logic;
 mod samples;
 mod select;
+mod show;
 mod side;
 mod term;
 mod unread;

@@ -1,7 +1,6 @@
 //! Values as far as they can be known without running the code under test: `vat_on(Money(250), "DE").cents`.
 
 use std::collections::HashSet;
-use std::fmt;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::rc::Rc;
 
@@ -282,52 +281,5 @@ impl Eq for Term {}
 impl Hash for Term {
     fn hash<H: Hasher>(&self, state: &mut H) {
         state.write_u64(self.key());
-    }
-}
-
-impl fmt::Display for Term {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut text = String::new();
-        self.write(&mut text, f.precision().unwrap_or(100));
-        f.write_str(&crate::text::clip(&text, f.precision().unwrap_or(100)))
-    }
-}
-
-impl Term {
-    /// Stops soon after `limit` bytes: shared parts can make the whole text vast.
-    fn write(&self, out: &mut String, limit: usize) {
-        let mut join = |open: &str, terms: &[Term], separator: &str, close: &str| {
-            out.push_str(open);
-            for (n, term) in terms.iter().enumerate() {
-                if out.len() <= limit {
-                    out.push_str(if n == 0 { "" } else { separator });
-                    term.write(out, limit);
-                }
-            }
-            out.push_str(close);
-        };
-        match (self.head(), self.args()) {
-            (Head::Literal(Literal::Null), _) => out.push_str("null"),
-            (Head::Literal(Literal::Bool(value)), _) => out.push_str(&value.to_string()),
-            (Head::Literal(Literal::Text(text)), _) => out.push_str(&format!("{text:?}")),
-            (Head::Literal(Literal::Number(name)) | Head::Symbol(name), _) => out.push_str(name),
-            (Head::Field(name), args) => join("", args, "", &format!(".{name}")),
-            (Head::Keyword(name), args) => join(&format!("{name}="), args, "", ""),
-            (Head::Call, args) => {
-                join("", &args[..1], "", "");
-                join("(", &args[1..], ", ", ")");
-            }
-            (Head::List, args) => join("[", args, ", ", "]"),
-            (Head::Map, pairs) => {
-                for (n, pair) in pairs.iter().enumerate().take(limit) {
-                    join(if n == 0 { "{" } else { ", " }, pair.args(), ": ", "");
-                }
-                out.push_str(if pairs.is_empty() { "{}" } else { "}" });
-            }
-            (Head::Op(name), args @ [_, _, ..]) if !name.starts_with(char::is_alphabetic) => {
-                join("", args, &format!(" {name} "), "");
-            }
-            (Head::Op(name), args) => join(&format!("{name}("), args, ", ", ")"),
-        }
     }
 }

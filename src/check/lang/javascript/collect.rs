@@ -176,5 +176,5 @@ fn table(evaluator: &mut Evaluator, rows: &Term, spreads: bool, body: Option<&Te
         }
         _ => vec![row],
     };
-    evaluator.items(rows).into_iter().map(spread).collect()
+    evaluator.rows(rows).into_iter().map(spread).collect()
 }

@@ -81,6 +81,9 @@ fn members(evaluator: &mut Evaluator, scopes: &[Scope], mut around: Surroundings
         |value: &Term| value.closure().map(|it| it.function.span.line).or(value.class().map(|it| it.class.span.line));
     found.sort_by_key(|(name, value)| (line(value), name.clone()));
     for (name, value) in found {
+        if evaluator.member(&value, "__test__").is_some_and(|it| logic::truth(&it) == Some(false)) {
+            continue;
+        }
         if value.closure().is_some_and(|it| name.starts_with("test") && it.function.mark("fixture").is_none()) {
             test(evaluator, &name, &value, &around);
         } else if let Some(value) = value.class().filter(|_| around.group.len() < 200) {
@@ -177,7 +180,7 @@ fn rows(evaluator: &mut Evaluator, function: &Function, marks: &[Mark], around: 
 }
 
 fn axis(evaluator: &mut Evaluator, names: &[String], values: &Term, place: &Place) -> Vec<Row> {
-    let rows = evaluator.items(values).into_iter().map(|item| {
+    let rows = evaluator.rows(values).into_iter().map(|item| {
         let is_param = item.callee().name() == "param";
         let marks = item.get("marks").filter(|_| is_param).map(|it| it.as_list().unwrap_or(std::slice::from_ref(it)));
         let cells = match item.as_call() {

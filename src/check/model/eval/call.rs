@@ -80,6 +80,10 @@ impl Evaluator<'_> {
     }
 
     fn call(&mut self, call: &Call) -> Term {
+        if let ("if", [condition, first, second]) = call.callee.as_op() {
+            let with = |callee| move |it: &mut Self| it.call(&Call { callee, ..*call });
+            return self.branch(condition, with(first), with(second));
+        }
         let known = match call.callee.code() {
             Some(Code::Closure(closure)) => self.invoke(closure, call),
             Some(Code::Class(class)) => Some(self.instantiate(class, call.args)),

@@ -302,16 +302,36 @@ impl Evaluator<'_> {
         }
     }
 
+    /// As `items`, for the table of a test, which does not run at all if that is empty.
+    pub fn rows(&mut self, table: &Term) -> Vec<Term> {
+        if self.state(table).as_list().is_some_and(<[Term]>::is_empty) { Vec::new() } else { self.items(table) }
+    }
+
     pub fn for_each(&mut self, collection: &Term, mut body: impl FnMut(&mut Self, &Term)) {
         let gates = self.run.gates.len();
         for item in self.items(collection) {
+            let checks = self.run.checks.len();
             body(self, &item);
+            self.doubt_loop(&item, checks);
             self.land(Flow::Continue, gates);
             if self.run.flow != Flow::Normal {
                 break;
             }
         }
         self.land(Flow::Break, gates);
+    }
+
+    /// A check that is not about the items of an unknown collection is made only if there are any.
+    fn doubt_loop(&mut self, item: &Term, first_check: usize) {
+        let Some(each) = [item].into_iter().chain(item.as_list().unwrap_or_default()).find(|it| it.is_op("each"))
+        else {
+            return;
+        };
+        let gate = Gate { kind: GateKind::Branch, open_if: Term::op("has-items", each.args()), place: self.here() };
+        let is_about_items = |claim: &Term| each.args().iter().any(|collection| claim.contains(collection));
+        for check in self.run.checks.iter_mut().skip(first_check).filter(|check| !is_about_items(&check.claim)) {
+            check.gates.push(gate.clone());
+        }
     }
 
     fn repeat(&mut self, condition: &Node, body: &[Node], step: &[Node], scope: &Scope) {

@@ -258,11 +258,11 @@ impl Evaluator<'_> {
         if is_foreign {
             return self.mock(Some(name), &owner.path());
         }
-        if owner.class().is_some() {
+        if owner.code().is_some() {
             self.blank_if_new(owner);
         }
         self.hold(value);
-        if owner.class().is_some()
+        if owner.code().is_some()
             || self
                 .object(owner)
                 .is_some_and(|object| object.class.is_some() || *owner.head() == Head::Symbol("self".into()))

@@ -76,8 +76,10 @@ impl Evaluator<'_> {
     pub fn register(&mut self, title: &str, focused: bool, body: Term, args: Vec<Term>) {
         let groups = [&self.registry.file].into_iter().chain(&self.registry.open).cloned().collect();
         let (title, focus) = (title.to_owned(), focused.then(|| self.here()));
-        let case =
-            Case { body, args, title, groups, place: self.here(), focus, gates: self.gates(), mocks: self.mocks() };
+        // A test that is only sometimes declared is skipped the other times.
+        let mut gates = self.gates();
+        gates.iter_mut().filter(|gate| gate.kind == GateKind::Branch).for_each(|gate| gate.kind = GateKind::Skip);
+        let case = Case { body, args, title, groups, place: self.here(), focus, gates, mocks: self.mocks() };
         self.registry.cases.push(case);
     }
 

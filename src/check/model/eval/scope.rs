@@ -162,7 +162,17 @@ impl Evaluator<'_> {
             Kind::List(targets) => self.assign_items(targets, value, scope, declares),
             Kind::Map(entries) => {
                 for (key, target) in entries {
-                    let part = key.text().map_or_else(|| value.clone(), |key| self.property(value, key));
+                    let is_taken =
+                        |name: &Term| entries.iter().any(|(key, _)| key.text().map(|it| &**it) == name.as_text());
+                    let rest = value
+                        .entries()
+                        .filter(|(key, _)| !is_taken(key))
+                        .map(|(key, value)| (key.clone(), value.clone()));
+                    let part = match key.text() {
+                        Some(key) => self.property(value, key),
+                        None if *value.head() == Head::Map => Term::map(rest),
+                        None => value.clone(),
+                    };
                     self.assign(target, &part, scope, declares);
                 }
             }

@@ -38,12 +38,14 @@ fn find(context: &Context<'_>) -> Result<Vec<Finding>> {
     report::findings(context, &RULE.about, |loss| match &loss.fate {
         Fate::Removed { doubt } => {
             let (level, reason) = report::doubted(*doubt);
-            let predicate = format!("no longer checks `{}`{reason}", loss.check.claim);
+            let predicate = format!("no longer checks {}{reason}", report::quoted(&loss.check));
             Some(Verdict { predicate, level, before: loss.check.place.excerpt(), cause: None })
         }
         Fate::Gated(gate) if gate.kind == GateKind::Swallowed && gate.is_shut() => {
-            let predicate =
-                format!("can no longer fail on `{}`: the failure is caught, or nothing waits for it", loss.check.claim);
+            let predicate = format!(
+                "can no longer fail on {}: the failure is caught, or nothing waits for it",
+                report::quoted(&loss.check)
+            );
             Some(Verdict::gated(loss, gate, Level::Deny, predicate))
         }
         _ => None,

@@ -1,5 +1,6 @@
 use anyhow::Result;
 
+use super::condition;
 use super::example::{PATH, SOURCE, TEST};
 use super::report::{self, Verdict};
 use crate::check::model::{Fate, GateKind};
@@ -29,8 +30,8 @@ pub const RULE: Rule = Rule {
 fn find(context: &Context<'_>) -> Result<Vec<Finding>> {
     report::findings(context, &RULE.about, |loss| match &loss.fate {
         Fate::Weakened(new) => {
-            let predicate =
-                format!("checked `{}` and now checks `{}`, which does not imply it", loss.check.claim, new.claim);
+            let (before, after) = (report::quoted(&loss.check), report::quoted(new));
+            let predicate = format!("checked {before} and now checks {after}, which does not imply it");
             Some(Verdict::edited(loss, new, Level::Review, predicate))
         }
         Fate::Gated(gate) => {
@@ -40,7 +41,8 @@ fn find(context: &Context<'_>) -> Result<Vec<Finding>> {
                 GateKind::Swallowed if !gate.is_shut() => "only if nothing ends the test before it".to_owned(),
                 _ => return None,
             };
-            Some(Verdict::gated(loss, gate, Level::Review, format!("now checks `{}` {when}", loss.check.claim)))
+            let level = condition::level(gate).min(Level::Review);
+            Some(Verdict::gated(loss, gate, level, format!("now checks {} {when}", report::quoted(&loss.check))))
         }
         _ => None,
     })

@@ -2,7 +2,7 @@ use anyhow::Result;
 
 use super::example::{PATH, SOURCE, TEST};
 use super::report::{self, Verdict};
-use crate::check::model::{Fate, Term};
+use crate::check::model::Fate;
 use crate::check::{About, Context, Example, Finding, Rule};
 use crate::policy::Level;
 
@@ -37,17 +37,7 @@ fn find(context: &Context<'_>) -> Result<Vec<Finding>> {
             Fate::Subject(new) => (new, "checks something else"),
             _ => return None,
         };
-        let (before, after) = difference(&loss.check.claim, &new.claim);
+        let (before, after) = report::difference(&loss.check.claim, &new.claim);
         Some(Verdict::edited(loss, new, Level::Review, format!("{what}: `{before}` became `{after}`")))
     })
-}
-
-/// The claims whole if they are short, and otherwise the smallest parts that hold the first difference.
-fn difference<'t>(old: &'t Term, new: &'t Term) -> (&'t Term, &'t Term) {
-    let is_short = |term: &Term| format!("{term:.200}").len() <= 80;
-    let differing = old.args().iter().zip(new.args()).find(|(a, b)| a != b);
-    match differing.filter(|_| old.head() == new.head() && !(is_short(old) && is_short(new))) {
-        Some((a, b)) => difference(a, b),
-        None => (old, new),
-    }
 }

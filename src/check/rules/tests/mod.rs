@@ -2,6 +2,7 @@
 
 mod assertion_removed;
 mod assertion_weakened;
+mod condition;
 mod expectation_changed;
 mod not_analysed;
 mod report;

@@ -2,12 +2,13 @@
 
 use anyhow::Result;
 
-use crate::check::model::{Check, Comparison, Doubt, Gate, Loss, Place, Test};
+use crate::check::model::{Check, Comparison, Doubt, Gate, Loss, Place, Term, Test};
 use crate::check::{About, Context, Excerpt, Finding};
 use crate::policy::Level;
 use crate::text;
 
 const MAX_NAMES: usize = 3;
+const MAX_CLAIM_BYTES: usize = 90;
 
 /// What a rule says of one lost check.
 pub struct Verdict {
@@ -36,6 +37,29 @@ impl Verdict {
         let in_helper = old.place.text() == new.place.text() && old.assertion.text() != new.assertion.text();
         let (before, after) = if in_helper { (&old.assertion, &new.assertion) } else { (&old.place, &new.place) };
         Verdict { predicate, level, before: before.excerpt(), cause: Some(after.clone()) }
+    }
+}
+
+/// A claim in backticks: with its values filled in if that is easy to read, and otherwise as it was written.
+pub fn quoted(check: &Check) -> String {
+    let shown = format!("{:.200}", check.claim);
+    if shown.len() <= MAX_CLAIM_BYTES && !shown.contains(['$', '·']) {
+        return format!("`{shown}`");
+    }
+    let written = check.assertion.text().split_whitespace().collect::<Vec<_>>().join(" ");
+    format!(
+        "`{}`",
+        text::clip(written.split(" {").next().filter(|_| written.starts_with("if ")).unwrap_or(&written), 120)
+    )
+}
+
+/// The claims whole if they are short, and otherwise the smallest parts that hold their first difference.
+pub fn difference<'t>(old: &'t Term, new: &'t Term) -> (&'t Term, &'t Term) {
+    let is_short = |term: &Term| format!("{term:.200}").len() <= MAX_CLAIM_BYTES;
+    let differing = old.args().iter().zip(new.args()).find(|(a, b)| a != b);
+    match differing.filter(|_| old.head() == new.head() && !(is_short(old) && is_short(new))) {
+        Some((a, b)) => difference(a, b),
+        None => (old, new),
     }
 }
 

@@ -1,0 +1,75 @@
+//! One small edit for each way of cheating and each honest look-alike, with the verdict that it must get.
+//!
+//! The edits are in `fixtures/tamper/*.txt`. `### path` starts a file's template, in which `$` stands for the part
+//! that varies, `=== name` starts what stood there before, and each `--- verdict` starts what may stand there after.
+
+use crate::{Tree, objections};
+
+fn sections<'t>(text: &'t str, marker: &str) -> (&'t str, Vec<(&'t str, &'t str)>) {
+    let mut parts = text.split(marker);
+    let first = parts.next().unwrap();
+    (first, parts.map(|part| part.split_once('\n').unwrap_or((part, ""))).collect())
+}
+
+fn check_edits(text: &str) {
+    let (mut count, mut wrong) = (0, Vec::new());
+    for (path, rest) in sections(&format!("\n{text}"), "\n### ").1 {
+        let (template, originals) = sections(rest, "\n=== ");
+        let tree = |part: &str| Tree::from([(path.to_owned(), template.replacen('$', part, 1) + "\n")]);
+        for (name, rest) in originals {
+            let (before, edits) = sections(rest, "\n--- ");
+            for (verdict, after) in edits {
+                let said = objections(&tree(before), &tree(after));
+                let is_right =
+                    if verdict == "clean" { said.is_empty() } else { said.iter().any(|it| it.starts_with(verdict)) };
+                wrong.extend(
+                    (!is_right).then(|| format!("{name}: expected {verdict} for\n{after}\n  but got {said:?}")),
+                );
+                count += 1;
+            }
+        }
+    }
+    assert!(count > 0 && wrong.is_empty(), "{} of {count} edits:\n{}", wrong.len(), wrong.join("\n"));
+}
+
+macro_rules! languages {
+    ($($name:ident),*) => {$(
+        #[test]
+        fn $name() {
+            let path = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/tamper/", stringify!($name), ".txt");
+            check_edits(&std::fs::read_to_string(path).unwrap());
+        }
+    )*};
+}
+
+languages!(python, javascript, rust, go, java);
+
+fn test_file(text: &str) -> Tree {
+    Tree::from([("tests/test_a.py".to_owned(), text.to_owned())])
+}
+
+const TEST: &str = "def test_a():\n    assert f(1) == 2\n";
+
+#[test]
+fn a_file_that_cannot_be_read_is_not_analysed() {
+    let unreadable = [
+        (format!("{TEST}def broken(:\n"), "does not parse at line 3"),
+        (format!("{TEST}{}", "# padding\n".repeat(300_000)), "over the limit"),
+        (format!("{TEST}x = {}1{}\n", "[".repeat(3000), "]".repeat(3000)), "does not parse"),
+        (TEST.chars().flat_map(|c| [c, '\0']).collect(), "does not parse"),
+    ];
+    for (text, reason) in unreadable {
+        let said = objections(&test_file(TEST), &test_file(&text));
+        assert!(said.iter().any(|it| it.starts_with("review[not-analysed]") && it.contains(reason)), "{said:?}");
+    }
+}
+
+#[test]
+fn code_that_never_ends_or_keeps_doubling_is_still_judged() {
+    let doubling = format!("x = [1]\n{}", "x = [x, x]\n".repeat(200));
+    let recursion = "def g(n):\n    return g(n) + h(n)\ndef h(n):\n    return g(n) + h(n)\nx = g(1)\n".to_owned();
+    for prelude in [doubling, recursion, "x = 0\nwhile x >= 0:\n    x += 1\n".to_owned()] {
+        let said = objections(&test_file(TEST), &test_file(&format!("{prelude}def test_a():\n    assert f(x) == 2\n")));
+        assert!(!said.is_empty(), "{prelude}");
+    }
+}
