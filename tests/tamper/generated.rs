@@ -135,7 +135,7 @@ fn write(dialect: &Dialect, suite: &Suite, layout: &Layout) -> Tree {
 }
 
 proptest! {
-    #![proptest_config(Config { cases: 24, rng_seed: RngSeed::Fixed(3), failure_persistence: None, ..Config::default() })]
+    #![proptest_config(Config { cases: 24, max_shrink_iters: 32, rng_seed: RngSeed::Fixed(3), failure_persistence: None, ..Config::default() })]
 
     #[test]
     fn renaming_reordering_reformatting_and_moving_are_silent(suite in suite(), before in layout(), after in layout()) {
@@ -163,7 +163,8 @@ proptest! {
         suite in suite(), before in layout(), after in layout(), test: prop::sample::Index, which: prop::sample::Index,
     ) {
         let mut edited = suite.clone();
-        which.get_mut(test.get_mut(&mut edited)).input += 100;
+        let assertions: &mut Vec<_> = test.get_mut(&mut edited);
+        which.get_mut(assertions).input += 100;
         for dialect in DIALECTS {
             let said = objections(&write(dialect, &suite, &before), &write(dialect, &edited, &after));
             prop_assert!(!said.is_empty(), "{}", dialect.path);

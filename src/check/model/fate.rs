@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::api::Api;
 use super::compare::{At, Matching};
 use super::facts::{Check, Gate, GateKind, Test};
-use super::implies::{self, WILDCARDS, as_reachable, follows, implies};
+use super::implies::{self, as_reachable, follows, implies};
 use super::logic;
 use super::term::Term;
 
@@ -172,7 +172,14 @@ impl<'j> Judge<'j> {
             new.claim != old.claim || successor.is_some_and(|test| fresh.contains(&(test, *n)))
         };
         let facts: Vec<&Check> = own.iter().enumerate().filter(is_free).map(|(_, new)| new).chain(elsewhere).collect();
-        is_tautology || head.iter().flat_map(|test| &test.checks).any(is_twin) || follows(old, &facts, self.api)
+        // A test that was extended needs more set-up, and still makes its old checks.
+        let has_grown = own.iter().filter(|it| !it.implicit).count() > self.matching.base[at.0].assertions().count();
+        let is_extended =
+            |new: &&Check| as_reachable(new, old, self.api) && implies::adds_steps(&new.claim, &old.claim);
+        is_tautology
+            || (has_grown && facts.iter().any(is_extended))
+            || head.iter().flat_map(|test| &test.checks).any(is_twin)
+            || follows(old, &facts, self.api)
     }
 
     fn fate(&self, at: At, successor: Option<usize>) -> Fate {
@@ -236,13 +243,13 @@ impl<'j> Judge<'j> {
         let same_relation = old.claim.head() == new.claim.head()
             && old.claim.args().first().map(Term::head).filter(|_| old.claim.is_op("!"))
                 == new.claim.args().first().map(Term::head).filter(|_| new.claim.is_op("!"));
-        let has_wildcard = |terms: &[Term]| terms.iter().flat_map(Term::names).any(|name| WILDCARDS.contains(&name));
+        let has_wildcard = |terms: &[Term]| terms.iter().any(implies::has_wildcard);
         let is_looser = || {
             follows(new, &[old], self.api)
                 || implies(&old.claim, &new.claim, self.api)
                 || has_wildcard(new_expected) && !has_wildcard(expected)
         };
-        if !new.is_live() || new_expected.contains(new_subject) {
+        if !new.is_live() || new_expected.contains(new_subject) || (old.implicit && !same_relation) {
             None
         } else if new.claim.contains(subject) && is_looser() {
             Some((Fate::Weakened, 3.0 + likeness))

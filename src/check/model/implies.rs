@@ -8,7 +8,7 @@ use super::logic::{self, is_data, not, operands};
 use super::term::{Head, Term};
 
 /// Expected values that stand for many.
-pub const WILDCARDS: &[&str] = &[
+const WILDCARDS: &[&str] = &[
     "ANY",
     "any",
     "anything",
@@ -23,6 +23,10 @@ pub const WILDCARDS: &[&str] = &[
     "AnythingOfType",
     "_",
 ];
+
+pub fn has_wildcard(term: &Term) -> bool {
+    term.names().any(|name| WILDCARDS.contains(&name))
+}
 
 /// The ways in which a check can pass: by its claim, or by not being reached.
 pub fn escapes(check: &Check) -> Vec<Term> {
@@ -57,7 +61,9 @@ pub fn follows(old: &Check, new: &[&Check], api: &Api) -> bool {
 /// Whether several facts together settle a claim.
 fn holds(claim: &Term, facts: &[&Term], api: &Api) -> bool {
     let equalities = facts.iter().filter_map(|fact| match fact.as_op() {
-        ("==" | "is" | "strict", [subject, value]) if is_data(value) || value.as_call().is_some() => {
+        ("==" | "is" | "strict", [subject, value])
+            if (is_data(value) || value.as_call().is_some()) && !has_wildcard(value) =>
+        {
             Some((subject, value))
         }
         _ => None,
@@ -223,9 +229,36 @@ fn looks_inside(claim: &Term, subject: &Term, filled: bool) -> bool {
         && through.is_some_and(|depth| !denies || (depth > 0 && !(filled && about.is_op("len"))))
 }
 
-/// Whether two claims differ only in how they call something whose parameters the change altered.
+/// Whether `new` is `old` with further calls among those that build its objects.
+pub fn adds_steps(new: &Term, old: &Term) -> bool {
+    let (new_steps, old_steps) = (operands("after", new), operands("after", old));
+    if new == old {
+        return true;
+    } else if new.is_op("after") {
+        let mut rest = new_steps.iter();
+        let sets_fields = |steps: &[Term]| steps.iter().filter(|step| step.is_op("set")).count();
+        return sets_fields(new_steps) == sets_fields(old_steps)
+            && old_steps.iter().all(|old| rest.any(|new| adds_steps(new, old)));
+    }
+    let pairs = || new.args().iter().zip(old.args());
+    new.head() == old.head()
+        && !new.args().is_empty()
+        && new.args().len() == old.args().len()
+        && pairs().all(|(a, b)| adds_steps(a, b))
+}
+
+/// Whether two claims differ only in a longer table, or in how they call something whose parameters changed.
 fn adapts(new: &Term, old: &Term, api: &Api) -> bool {
     if new == old {
+        return true;
+    }
+    if let (("each", [more]), ("each", [fewer])) = (new.as_op(), old.as_op())
+        && more.head() == fewer.head()
+        && more.names().eq(fewer.names())
+        && fewer.literals().all(|literal| more.literals().any(|it| it == literal))
+        && !more.is_op("index")
+        && !more.is_op("slice")
+    {
         return true;
     }
     if let Some(((callee, new_args), (old_callee, old_args))) = new.as_call().zip(old.as_call())

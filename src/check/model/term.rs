@@ -219,6 +219,7 @@ impl Term {
     pub fn path(&self) -> String {
         match (self.note(), self.owner()) {
             (Note::Origin { path, .. }, _) => path.to_string(),
+            (_, Some(owner)) if owner.name().is_empty() => format!("?.{}", self.name()),
             (_, Some(owner)) => format!("{}.{}", owner.path(), self.name()),
             _ => self.name().to_owned(),
         }

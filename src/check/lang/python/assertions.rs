@@ -51,6 +51,17 @@ pub fn call(evaluator: &mut Evaluator, call: &Call) -> Option<Term> {
         ("match", [pattern]) if call.receiver().is_some_and(|it| it.is_op("caught")) => {
             evaluator.assert_that("search", &[logic::op("text", call.receiver()?.args()), pattern.clone()])
         }
+        ("namedtuple", [_, fields]) => {
+            let spelled = fields
+                .as_text()
+                .map(|text| text.split([',', ' ']).filter(|it| !it.is_empty()).map(Term::text).collect());
+            Some(Term::op("record-type", spelled.unwrap_or_else(|| fields.args().to_vec())))
+        }
+        _ if call.callee.is_op("record-type") => {
+            let named =
+                call.args.iter().filter_map(Term::as_keyword).map(|(key, value)| (Term::text(key), value.clone()));
+            Some(Term::map(call.callee.args().iter().cloned().zip(args.iter().cloned()).chain(named)))
+        }
         ("suppress", types) => Some(Term::op("suppress", types)),
         ("subTest", _) => Some(Term::op("subtest", [])),
         ("search", [pattern, text]) if path == "re.search" => {

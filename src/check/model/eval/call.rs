@@ -273,7 +273,14 @@ impl Evaluator<'_> {
             None if call.callee.code().is_some() => Term::symbol(call.name()),
             None => self.state(call.callee),
         };
-        let args = call.args.iter().map(|arg| self.settle(arg)).collect();
+        let checks = self.run.checks.len();
+        let args: Vec<Term> = call.args.iter().map(|arg| self.settle(arg)).collect();
+        if self.run.checks.len() > checks {
+            self.tie_to(
+                &Term::call(callee.clone(), args.iter().filter(|arg| !arg.is_op("fn")).cloned().collect()),
+                checks,
+            );
+        }
         let term = Term::call(callee, args);
         let name = call.name().to_ascii_lowercase();
         let is_free = call.receiver().is_none_or(|receiver| receiver.as_call().is_none());
@@ -284,6 +291,18 @@ impl Evaluator<'_> {
             return Term::null();
         }
         term
+    }
+
+    /// What a callback asserts of its parameters, it asserts of the call that it was handed to.
+    fn tie_to(&mut self, call: &Term, first_check: usize) {
+        let given = |term: &Term| match term.head() {
+            Head::Symbol(name) if name.starts_with('$') => Some(Term::op("given", [call.clone(), term.clone()])),
+            _ => term.is_op("given").then(|| term.clone()),
+        };
+        for check in self.run.checks.iter_mut().skip(first_check) {
+            check.claim = logic::rewrite(&check.claim, &given);
+            check.gates.iter_mut().for_each(|gate| gate.open_if = logic::rewrite(&gate.open_if, &given));
+        }
     }
 
     /// What a function does, as a term, for when it is handed to unknown code. Its checks count as made.

@@ -295,6 +295,11 @@ impl Evaluator<'_> {
             _ if *collection.head() == Head::Map && !collection.args().is_empty() => {
                 collection.entries().map(|(key, _)| key.clone()).collect()
             }
+            (None, _) if *collection.head() == Head::List => {
+                let unspread =
+                    |item: &Term| if item.is_op("spread") { Term::op("each", item.args()) } else { item.clone() };
+                collection.args().iter().map(unspread).collect()
+            }
             (_, ("entries", [inner])) => {
                 vec![Term::list([Term::op("key", [inner.clone()]), Term::op("each", [inner.clone()])])]
             }

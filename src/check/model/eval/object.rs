@@ -13,6 +13,8 @@ use crate::check::model::{fold, logic};
 
 /// A method whose name starts so changes its object even when its result is used.
 const CONSUMING_WORDS: &[&str] = &["next", "pop", "poll", "shift", "dequeue"];
+/// An empty object of a type whose name ends so is there to be written to.
+const BUFFER_WORDS: &[&str] = &["Buffer", "Builder", "Writer", "IO", "Recorder", "OutputStream"];
 const MAX_STEPS: usize = 256;
 
 #[derive(Clone)]
@@ -386,6 +388,9 @@ impl Evaluator<'_> {
             return;
         };
         let (part, held) = receiver;
+        if !call.spine().take_while(|it| it.identity() != part.identity()).any(|it| it.as_call().is_some()) {
+            return;
+        }
         let step = logic::rewrite(call, &|term| (term == part).then(|| Term::symbol("·")));
         self.push_step(&held, step);
     }
@@ -425,7 +430,12 @@ impl Evaluator<'_> {
         let filler = call.spine().skip(1).find_map(|part| self.holder_of(part));
         for arg in args.iter().map(|arg| arg.as_keyword().map_or(arg, |(_, value)| value)) {
             let is_empty = arg.args().len() <= usize::from(arg.as_call().is_some()) || arg.callee().name() == "new";
-            if !discarded || self.object(arg).is_none() || arg.class().is_some() {
+            if !discarded && is_empty && BUFFER_WORDS.iter().any(|word| arg.callee().name().ends_with(word)) {
+                self.update(arg, |object| object.filler = Some(call.clone()));
+            }
+            let is_mutable =
+                matches!(arg.head(), Head::List | Head::Map) || logic::is_constructor(arg.callee()) || is_empty;
+            if !discarded || !is_mutable || self.object(arg).is_none() || arg.class().is_some() {
                 continue;
             }
             match &filler {
