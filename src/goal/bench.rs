@@ -98,11 +98,15 @@ impl<'a> Bench<'a> {
         self.finish(job, Vec::new(), &mut |_| {})
     }
 
-    pub(super) fn view(&self, tree: Oid) -> Result<View> {
+    pub(super) fn checkout(&self) -> Result<&Path> {
         ensure!(
             !self.repo.is_bare(),
             "a bare repository has nowhere to run the goal; clone it, and install what the goal needs"
         );
+        self.repo.checkout()
+    }
+
+    pub(super) fn view(&self, tree: Oid) -> Result<View> {
         let dir = TempDir::with_prefix_in("goal-", self.scratch)
             .with_context(|| format!("cannot make a directory in {}", self.scratch.display()))?;
         // Exported anew each time, so that its files are newer than any build output and make or Cargo rebuild them.
@@ -117,7 +121,7 @@ impl<'a> Bench<'a> {
 
     /// Python trusts a `.pyc` file if its source has the same size and was written in the same second.
     pub(super) fn bytecode_of<'p>(&self, paths: impl Iterator<Item = &'p RepoPath>) -> Result<Vec<RepoPath>> {
-        let checkout = self.repo.checkout()?;
+        let checkout = self.checkout()?;
         let mut stale = Vec::new();
         for source in paths.filter(|path| path.extension() == Some("py")) {
             let (folder, name) = (source.parent().join("__pycache__"), source.file_name());
@@ -131,7 +135,7 @@ impl<'a> Bench<'a> {
 
     /// While its last results are there, Gradle calls the tests up to date and neither runs nor reports them.
     fn gradle_results(&self, tree: Oid) -> Result<Vec<RepoPath>> {
-        let (tree, disk) = (self.repo.tree(tree)?, DiskFiles(self.repo.checkout()?.to_owned()));
+        let (tree, disk) = (self.repo.tree(tree)?, DiskFiles(self.checkout()?.to_owned()));
         let is_script = |path: &RepoPath| path.file_name().trim_end_matches(".kts").ends_with(".gradle");
         let mut results = Vec::new();
         if tree.list(&RepoPath::root())?.iter().any(|child| is_script(&child.path)) {

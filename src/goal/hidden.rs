@@ -47,7 +47,8 @@ impl Hidden {
         let counted = trial.counts().zip(plain.counts());
         let ran_more = counted.is_none_or(|(with, without)| with.ran() > without.ran());
         let passed = passed(&trial, plain);
-        let ran = ran_more || replaces_files || !passed;
+        let is_stopped = trial.steps.iter().any(|step| !step.result.finished);
+        let ran = ran_more || replaces_files || is_stopped || trial.counts().is_some_and(|tests| tests.failed > 0);
         let failures = trial.failures().map(|(id, _)| id.clone()).collect();
         Ok(HiddenTests { passed: passed && ran, tests: trial.counts(), ran, failures })
     }

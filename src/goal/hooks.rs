@@ -27,11 +27,13 @@ pub struct Hooks {
 }
 
 impl Hooks {
-    pub fn install(dir: PathBuf) -> Result<Self> {
+    pub fn install(dir: PathBuf, checkout: &Path) -> Result<Self> {
         let hooks = Self { dir };
         for (name, text) in FILES {
             hooks.write(name, text, 0o644)?;
         }
+        // In a file, because a sandbox that runs in a copy rewrites this path in the environment.
+        hooks.write("checkout", &checkout.to_string_lossy(), 0o644)?;
         // A shim for a tool that is not there would make `command -v` find one.
         for tool in ["cargo", "go"].into_iter().filter(|tool| which::which(tool).is_ok()) {
             hooks.write(&format!("bin/{tool}"), SHIM, 0o755)?;
@@ -53,7 +55,6 @@ impl Hooks {
         job.writable.push(reports.to_owned());
         job.env.push(("GUARD_HOOKS".into(), self.dir.clone().into()));
         job.env.push(("GUARD_REPORTS".into(), reports.into()));
-        job.env.push(("GUARD_CHECKOUT".into(), job.checkout.root.clone().into()));
         job.env.extend(keep_going.then(|| ("GUARD_KEEP_GOING".into(), "1".into())));
     }
 }

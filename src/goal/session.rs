@@ -27,7 +27,13 @@ impl<'a> Session<'a> {
     pub fn new(bench: Bench<'a>, commands: Vec<String>, progress: Progress<'a>) -> Result<Self> {
         fs::create_dir_all(bench.scratch)?;
         let dir = TempDir::with_prefix_in("hooks-", bench.scratch)?;
-        Ok(Self { hooks: Hooks::install(dir.path().canonicalize()?)?, _hooks_dir: dir, bench, commands, progress })
+        Ok(Self {
+            hooks: Hooks::install(dir.path().canonicalize()?, bench.checkout()?)?,
+            _hooks_dir: dir,
+            bench,
+            commands,
+            progress,
+        })
     }
 
     /// Runs the commands as they are written, and stops at the first that fails.

@@ -1,9 +1,10 @@
 # shellcheck shell=sh
 exec 2>&1
 GUARD_ROOT=$(pwd -P)
+IFS= read -r GUARD_CHECKOUT <"$GUARD_HOOKS/checkout"
 # For a command that resets PYTHONPATH. The plugin takes this back when it is found.
 GUARD_PYTEST_FALLBACK=--junitxml=$GUARD_REPORTS/pytest.xml
-export GUARD_ROOT GUARD_PYTEST_FALLBACK
+export GUARD_CHECKOUT GUARD_ROOT GUARD_PYTEST_FALLBACK
 export PYTEST_ADDOPTS="$PYTEST_ADDOPTS \"$GUARD_PYTEST_FALLBACK\""
 export PYTHONPATH="$GUARD_HOOKS${PYTHONPATH:+:$PYTHONPATH}"
 export NODE_OPTIONS="$NODE_OPTIONS --require \"$GUARD_HOOKS/node.cjs\""
