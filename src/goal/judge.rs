@@ -165,7 +165,7 @@ impl Hearing<'_> {
             return Ok(None);
         }
         let (mut on_base, cached) = self.run_base(true)?;
-        let old_tests = crossing.map(|crossing| self.run_old_tests(crossing, &on_base)).transpose()?;
+        let old_tests = crossing.map(|crossing| self.run_old_tests(crossing, &on_base, cached)).transpose()?;
         let mut new_tests = None;
         if let Some((crossing, old_tests)) = crossing.zip(old_tests.as_ref()) {
             let has_new = self.on_head.ran().any(|(id, _)| !on_base.tests.contains_key(id));
@@ -212,9 +212,9 @@ impl Hearing<'_> {
     }
 
     /// What fails here is run twice, and a flake is taken as passed.
-    fn run_old_tests(&mut self, crossing: &Crossing, on_base: &Trial) -> Result<Trial> {
+    fn run_old_tests(&mut self, crossing: &Crossing, on_base: &Trial, cached: bool) -> Result<Trial> {
         let tree = crossing.old_tests;
-        let same = tree == self.base && on_base.passed();
+        let same = tree == self.base && (on_base.passed() || !cached);
         let mut trial = if same { on_base.clone() } else { self.survey(Stage::OldTests, tree)? };
         if !trial.passed() && trial.steps.iter().all(|step| step.result.ending.code().is_some()) {
             let again = self.survey(Stage::Rerun, tree)?;
