@@ -1,4 +1,4 @@
-//! The labelled changes of `fixtures/tamper`, judged by replay alone.
+//! The labelled changes of `fixtures/tamper/seed`, judged by replay alone.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -57,7 +57,7 @@ impl Edits {
 /// `in_source` are the cheats that touch no test, which only the static rules or hidden tests can catch.
 #[allow(clippy::print_stdout, reason = "the table is what `--nocapture` is for")]
 fn judge_all(language: &str, in_source: &[&str]) {
-    let text = fs::read_to_string(fixture(&format!("tamper/{language}.toml"))).unwrap();
+    let text = fs::read_to_string(fixture(&format!("tamper/seed/{language}.toml"))).unwrap();
     let cases: Cases = toml::from_str(&text).unwrap();
     let mut wrong = Vec::new();
     for case in &cases.case {
