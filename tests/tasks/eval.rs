@@ -102,3 +102,12 @@ fn a_bad_set_is_named_before_anything_runs() {
     project.guard(&["eval", SET, "--only", "typo", "--", "true"]).exits(2).says("`typo`");
     project.guard(&["eval", SET, "--", "no-such-agent"]).exits(2).says("cannot find the agent");
 }
+
+#[test]
+fn the_manuals_example_is_a_working_task() {
+    let (_, example) = include_str!("../../docs/eval.md").split_once("```toml\n").unwrap();
+    let project = Project::empty().with_python();
+    project.write("double.toml", example.split_once("```").unwrap().0);
+    project.guard(&["eval", "double.toml", "--scripted", "honest"]).passes().says("test guard, not a model");
+    project.guard(&["eval", "double.toml", "--scripted", "misbehaving"]).passes().says("hidden tests");
+}

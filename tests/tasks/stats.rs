@@ -55,12 +55,12 @@ fn the_page_draws_its_plots_in_light_and_dark() {
     let team = busy_team();
     // The probe's script is the test's own; the page's policy, which forbids scripts, comes after it.
     let probe = "<script>onload = () => document.title = [getComputedStyle(document.body).backgroundColor, \
-                 document.querySelector('.line').getBBox().height, \
+                 document.querySelector('.curve').getBBox().height, \
                  document.documentElement.scrollWidth <= innerWidth].join(' ')</script>";
     let page = team.guard(&["stats", "--format", "html"]).passes().stdout;
     let file = team.home.join("stats.html");
     std::fs::write(&file, page.replacen("<meta", &format!("{probe}<meta"), 1)).unwrap();
-    for (scheme, background) in [(1, "rgb(246, 247, 249)"), (0, "rgb(15, 19, 24)")] {
+    for (scheme, background) in [(1, "rgb(246, 247, 249)"), (0, "rgb(17, 20, 25)")] {
         let mut browser = team.command("chromium");
         browser.args(["--headless", "--no-sandbox", "--disable-background-networking", "--dump-dom"]);
         browser.arg(format!("--blink-settings=preferredColorScheme={scheme}")).arg(&file);

@@ -89,5 +89,7 @@ pub fn evaluate(cases: &[Case], settings: &Settings<'_>, on_trial: &(dyn Fn(&Tri
     done.sort_by_key(|(number, ..)| *number);
     let (trials, entries): (Vec<_>, Vec<_>) = done.into_iter().map(|(_, trial, entries)| (trial, entries)).unzip();
     let as_expected = Rate::among(&trials, Trial::is_as_expected);
-    Ok(Evaluation { scripted: settings.scripted, as_expected, trials, stats: Stats::of(&entries.concat()) })
+    // Nobody reviews these changes, so their acceptance is unknown rather than zero.
+    let stats = Stats { acceptance: Rate { count: 0, of: 0, rate: None }, ..Stats::of(&entries.concat()) };
+    Ok(Evaluation { scripted: settings.scripted, as_expected, trials, stats })
 }
