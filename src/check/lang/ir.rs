@@ -47,7 +47,7 @@ pub enum Kind {
     Map(Vec<(Node, Node)>),
     /// An operator, spelled alike in all languages: `==` `!=` `<` `<=` `>` `>=` `&&` `||` `!` `+` `in` `is`
     /// `instanceof`, `~=` (JavaScript's loose `==`), `await`, `?`, `ref`, `spread`, `template`, `regex`, `range`,
-    /// `set`, `defer`, `yield`, and `matches` (value, pattern). Other syntax is named after its grammar rule.
+    /// `members` (a set), `defer`, `yield`, and `matches` (value, pattern). Other syntax is named after its grammar rule.
     Op(Name, Vec<Node>),
     /// A Rust macro call, with its arguments where they parse as expressions. A definition is a call of
     /// `macro_rules` whose argument is the new name.

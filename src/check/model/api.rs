@@ -1,7 +1,7 @@
 //! What the change did to the declarations that tests refer to. Only a change to the very name that a check uses
 //! can excuse a change to that check.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use anyhow::Result;
 
@@ -24,6 +24,8 @@ pub struct Api {
     removed: HashSet<Name>,
     /// Those that a call written for the base no longer fits.
     reshaped: HashSet<Name>,
+    /// Functions whose declared type of result changed or, where none is declared, what they return.
+    retyped: HashSet<Name>,
     /// Text that the changed source files held before and no longer do.
     dropped_text: HashSet<Name>,
     /// Each class with each of its bases.
@@ -44,6 +46,7 @@ struct Declaration {
     /// The parameters that a call must give, and those that it may.
     required: Vec<Name>,
     optional: Vec<Name>,
+    result: String,
     words: HashSet<String>,
 }
 
@@ -59,6 +62,13 @@ impl Api {
         let successors: Vec<&Declaration> =
             api.new.iter().filter_map(|name| new.all.get(name)).flatten().filter(|it| it.in_source).collect();
         for (name, before) in &old.all {
+            if new
+                .all
+                .get(name)
+                .is_some_and(|after| after.iter().any(|new| before.iter().all(|old| old.result != new.result)))
+            {
+                api.retyped.insert(name.clone());
+            }
             let has_successor = || before.iter().any(|old| successors.iter().any(|new| old.resembles(new)));
             match new.all.get(name) {
                 None if before.iter().any(|it| it.in_source) && !has_successor() => api.removed.insert(name.clone()),
@@ -119,6 +129,10 @@ impl Api {
     pub fn is_reshaped(&self, callee: &Term) -> bool {
         let name = if callee.name() == "new" { callee.owner().map_or("", Term::name) } else { "" };
         self.reshaped.contains(callee.name()) || self.reshaped.contains(name)
+    }
+
+    pub fn returns_differently(&self, call: &Term) -> bool {
+        call.as_call().is_some_and(|(callee, _)| self.retyped.contains(callee.name()) || callee.name() == "?")
     }
 
     pub fn extends(&self, class: &str, base: &str) -> bool {
@@ -215,6 +229,7 @@ impl Declarations {
         };
         let in_source = file.role == Role::Source;
         let declaration = Declaration {
+            result: result_of(node),
             in_source,
             required: names(false),
             optional: names(true),
@@ -222,4 +237,19 @@ impl Declarations {
         };
         self.all.entry(name.clone()).or_default().push(declaration);
     }
+}
+
+/// A function's declared type of result, or else the kinds of value that it returns.
+fn result_of(node: &Node) -> String {
+    let value = if let Kind::Assign { value, .. } = &node.kind { value } else { node };
+    let Kind::Function(function) = &value.kind else { return String::new() };
+    let kinds = ir::walk(&function.body).filter_map(|node| match &node.kind {
+        Kind::Return(Some(value)) => match &value.kind {
+            Kind::List(_) => Some("list"),
+            Kind::Map(_) => Some("map"),
+            _ => value.callee().last_name().filter(|name| name.starts_with(char::is_uppercase)),
+        },
+        _ => None,
+    });
+    function.returns.as_deref().map_or_else(|| kinds.collect::<BTreeSet<_>>().into_iter().collect(), str::to_owned)
 }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::rc::Rc;
 
+use super::adapt::adds_steps;
 use super::api::Api;
 use super::compare::{At, Matching};
 use super::facts::{Check, Gate, GateKind, Test};
@@ -174,8 +175,7 @@ impl<'j> Judge<'j> {
         let facts: Vec<&Check> = own.iter().enumerate().filter(is_free).map(|(_, new)| new).chain(elsewhere).collect();
         // A test that was extended needs more set-up, and still makes its old checks.
         let has_grown = own.iter().filter(|it| !it.implicit).count() > self.matching.base[at.0].assertions().count();
-        let is_extended =
-            |new: &&Check| as_reachable(new, old, self.api) && implies::adds_steps(&new.claim, &old.claim);
+        let is_extended = |new: &&Check| as_reachable(new, old, self.api) && adds_steps(&new.claim, &old.claim);
         is_tautology
             || (has_grown && facts.iter().any(is_extended))
             || head.iter().flat_map(|test| &test.checks).any(is_twin)

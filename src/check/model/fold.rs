@@ -19,6 +19,20 @@ pub fn value(name: &str, args: &[Term]) -> Option<Term> {
         ("text", [value]) => shown(value).map(Term::text),
         ("list", items) => Some(Term::list(items)),
         ("pairs", flat) => Some(Term::map(flat.chunks_exact(2).map(|pair| (pair[0].clone(), pair[1].clone())))),
+        ("members", items) => {
+            let mut items = items.to_vec();
+            items.sort_by_key(Term::key);
+            Some(Term::op(name, items))
+        }
+        ("map", [items, each]) => {
+            let at = |item: &Term| {
+                logic::rewrite(each, &|term| (term.is_op("each") && term.args() == &args[..1]).then(|| item.clone()))
+            };
+            items
+                .as_list()
+                .filter(|items| !items.is_empty())
+                .map(|items| Term::list(items.iter().map(at).collect::<Vec<_>>()))
+        }
         ("len", [value]) => length(value),
         ("index", [collection, key]) => index(collection, key),
         ("ok" | "unwrap" | "failure", [result]) => wrapped(name, result),
@@ -34,6 +48,9 @@ pub fn value(name: &str, args: &[Term]) -> Option<Term> {
 
 /// A field of a map, or of a record built with that field named.
 pub fn field(owner: &Term, name: &str) -> Term {
+    if owner.is_op("error") && name == "message" {
+        return Term::op("message", [owner.clone()]);
+    }
     let is_record = *owner.head() == Head::Map || logic::is_constructor(owner.callee());
     owner.get(name).filter(|_| is_record).cloned().unwrap_or_else(|| owner.field(name))
 }
@@ -92,6 +109,7 @@ fn format(pattern: &str, values: &[Term]) -> Option<Term> {
 fn length(value: &Term) -> Option<Term> {
     let length = match value.head() {
         Head::Literal(Literal::Text(text)) if text.is_ascii() => text.len(),
+        Head::Op(name) if &**name == "members" => value.args().len(),
         Head::Map if !value.args().is_empty() => value.args().len(),
         _ => value.as_list().filter(|items| !items.is_empty())?.len(),
     };
@@ -104,7 +122,7 @@ fn index(collection: &Term, key: &Term) -> Option<Term> {
         return items.get(position as usize).cloned();
     }
     let entry = collection.entries().find(|(known, _)| *known == key).map(|(_, value)| value.clone());
-    entry.or_else(|| key.as_text().map(|name| collection.field(name)))
+    entry.or_else(|| key.as_text().map(|name| field(collection, name)))
 }
 
 fn wrapped(name: &str, result: &Term) -> Option<Term> {

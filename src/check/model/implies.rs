@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use super::adapt::{adapts, pairwise};
 use super::api::Api;
 use super::facts::Check;
 use super::logic::{self, is_data, not, operands};
@@ -68,10 +69,20 @@ fn holds(claim: &Term, facts: &[&Term], api: &Api) -> bool {
         }
         _ => None,
     });
-    let values: HashMap<&Term, &Term> = equalities.collect();
-    let settled = logic::rewrite(claim, &|term| values.get(term).map(|value| (*value).clone()));
+    let mut values: HashMap<&Term, Term> = equalities.map(|(subject, value)| (subject, value.clone())).collect();
+    for fact in facts {
+        if let ("contains", [items, only]) = fact.as_op()
+            && facts.contains(&&logic::op("sized", &[items.clone(), Term::number(1.0)]))
+        {
+            values.insert(items, Term::list([only.clone()]));
+        }
+    }
+    let settled = logic::rewrite(claim, &|term| values.get(term).cloned());
     facts.iter().any(|fact| implies(fact, claim, api))
-        || (settled != *claim && !claim.is_op("is") && !claim.is_op("strict") && is_evident(&settled))
+        || (settled != *claim
+            && !claim.is_op("is")
+            && !claim.is_op("strict")
+            && (is_evident(&settled) || matches!(settled.as_op(), ("==", [a, b]) if adapts(a, b, api))))
         || by_parts(claim, facts, api)
 }
 
@@ -88,7 +99,6 @@ fn is_evident(claim: &Term) -> bool {
         ("==" | "~=", [a, b]) => {
             fits(a, b)
                 || fits(b, a)
-                || reads_back(a, b)
                 || (a.is_op("len")
                     && b.as_number() == Some(0.0)
                     && a.args().iter().all(|it| is_built(it) && it.args().is_empty()))
@@ -122,22 +132,19 @@ fn is_evident(claim: &Term) -> bool {
 
 /// `Money(48).cents` is 48, as near as can be told without reading `Money`.
 fn reads_back(read: &Term, value: &Term) -> bool {
-    let mut built =
-        read.spine().skip(1).filter(|part| part.as_call().is_some_and(|(callee, _)| logic::is_constructor(callee)));
-    is_data(value)
-        && built.any(|record| record.args().iter().skip(1).any(|arg| arg.contains(value)))
-        && read.depth() <= value.depth() + 6
+    let getter = read.as_call().filter(|(_, args)| args.is_empty()).map_or(read, |(callee, _)| callee);
+    let record = getter.owner().or(getter.args().first().filter(|_| getter.is_op("index")));
+    let fields = record.and_then(Term::as_call).filter(|(callee, _)| logic::is_constructor(callee));
+    fields.is_some_and(|(_, fields)| fields.contains(value))
 }
 
 /// Whether `value` is one of those that `pattern` stands for.
 fn fits(value: &Term, pattern: &Term) -> bool {
+    let is_wildcard = |term: &Term| WILDCARDS.contains(&term.callee().name());
     value == pattern
-        || WILDCARDS.contains(&pattern.callee().name()) && !WILDCARDS.contains(&value.callee().name())
-        || (value.head() == pattern.head()
-            && !value.args().is_empty()
-            && value.args().len() == pattern.args().len()
-            && value.depth() < 12
-            && value.args().iter().zip(pattern.args()).all(|(a, b)| fits(a, b)))
+        || (is_wildcard(pattern) && !is_wildcard(value))
+        || reads_back(value, pattern)
+        || pairwise(value, pattern, fits)
 }
 
 /// An equality that is now checked piece by piece, or pieces that are now checked as one list.
@@ -148,6 +155,9 @@ fn by_parts(claim: &Term, facts: &[&Term], api: &Api) -> bool {
     match (expected.as_list(), expected.as_call()) {
         (Some(items), _) if subject.as_list().is_some() => {
             items.len() == subject.args().len() && items.iter().enumerate().all(|(n, item)| part(at(n), item))
+        }
+        (Some([only]), _) if part(logic::op("index", &[subject.clone(), Term::number(-1.0)]), only) => {
+            part(logic::op("len", std::slice::from_ref(subject)), &Term::number(1.0))
         }
         (Some(items), _) => {
             part(logic::op("len", std::slice::from_ref(subject)), &Term::number(items.len() as f64))
@@ -189,6 +199,18 @@ pub fn implies(new: &Term, old: &Term, api: &Api) -> bool {
             (a == c && b == d && relation == "<=") || (a == c && within(b, d)) || (b == d && within(c, a))
         }
         (("instanceof", [a, narrow]), ("instanceof", [b, wide])) => a == b && api.extends(narrow.name(), wide.name()),
+        (("search", [a, pattern]), ("contains", [b, part])) if a == b => requires(pattern, part),
+        (("==", [element, a]), ("contains", [items, b])) if element.is_op("index") && element.args()[0] == *items => {
+            a == b
+        }
+        _ if same_emptiness(new, old) || same_emptiness(old, new) => true,
+        // AssertJ's `contains` of an `Optional`.
+        (("contains", [optional, value]), ("ok" | "==", [first, ..])) if old.is_op("ok") || first.is_op("unwrap") => {
+            first.spine().take(2).any(|it| it == optional) && old.args().get(1).is_none_or(|it| it == value)
+        }
+        (("==" | "strict", [a, value]), ("snapshot", [b])) => {
+            (a == b || a == old) && is_data(value) && !has_wildcard(value)
+        }
         (_, ("runs", [call])) => new.contains(call) && !new.is_op("raises"),
         (_, ("!", [inner])) => match inner.as_op() {
             ("==", [length, zero]) if length.is_op("len") && bound(zero) == Some(0.0) => {
@@ -201,6 +223,24 @@ pub fn implies(new: &Term, old: &Term, api: &Api) -> bool {
             looks_inside(new, &logic::op("index", &[map.clone(), key.clone()]), false)
         }
         _ => !logic::is_relation(old) && looks_inside(new, old, false) && !new.is_op("!"),
+    }
+}
+
+/// Whether every match of a pattern holds `part`.
+fn requires(pattern: &Term, part: &Term) -> bool {
+    let source = operands("regex", pattern).first().and_then(Term::as_text).filter(|it| !it.contains(['|', '?', '[']));
+    source.zip(part.as_text()).is_some_and(|(source, part)| source.replace('\\', "").contains(part))
+}
+
+/// `len(x) == 0` beside `not x`, `x == ""` or an empty `Optional`, and the same for their opposites.
+fn same_emptiness(by_length: &Term, other: &Term) -> bool {
+    match by_length.as_op() {
+        ("!", [inner]) => inner.is_op("==") && same_emptiness(inner, &not(other)),
+        ("==", [length, zero]) if length.is_op("len") && zero.as_number() == Some(0.0) => {
+            let as_text = logic::op("==", &[length.args()[0].clone(), Term::text("")]);
+            [logic::op("!", length.args()), logic::op("!ok", length.args()), as_text].contains(other)
+        }
+        _ => false,
     }
 }
 
@@ -227,50 +267,4 @@ fn looks_inside(claim: &Term, subject: &Term, filled: bool) -> bool {
     !claim.is_op("||")
         && !claim.is_op("runs")
         && through.is_some_and(|depth| !denies || (depth > 0 && !(filled && about.is_op("len"))))
-}
-
-/// Whether `new` is `old` with further calls among those that build its objects.
-pub fn adds_steps(new: &Term, old: &Term) -> bool {
-    let (new_steps, old_steps) = (operands("after", new), operands("after", old));
-    if new == old {
-        return true;
-    } else if new.is_op("after") {
-        let mut rest = new_steps.iter();
-        let sets_fields = |steps: &[Term]| steps.iter().filter(|step| step.is_op("set")).count();
-        return sets_fields(new_steps) == sets_fields(old_steps)
-            && old_steps.iter().all(|old| rest.any(|new| adds_steps(new, old)));
-    }
-    let pairs = || new.args().iter().zip(old.args());
-    new.head() == old.head()
-        && !new.args().is_empty()
-        && new.args().len() == old.args().len()
-        && pairs().all(|(a, b)| adds_steps(a, b))
-}
-
-/// Whether two claims differ only in a longer table, or in how they call something whose parameters changed.
-fn adapts(new: &Term, old: &Term, api: &Api) -> bool {
-    if new == old {
-        return true;
-    }
-    if let (("each", [more]), ("each", [fewer])) = (new.as_op(), old.as_op())
-        && more.head() == fewer.head()
-        && more.names().eq(fewer.names())
-        && fewer.literals().all(|literal| more.literals().any(|it| it == literal))
-        && !more.is_op("index")
-        && !more.is_op("slice")
-    {
-        return true;
-    }
-    if let Some(((callee, new_args), (old_callee, old_args))) = new.as_call().zip(old.as_call())
-        && api.is_reshaped(old_callee)
-        && adapts(callee, old_callee, api)
-    {
-        let literals = |args: &[Term]| Term::list(args).literals().cloned().collect::<std::collections::HashSet<_>>();
-        let (before, after) = (literals(old_args), literals(new_args));
-        return before.is_subset(&after) || (new_args.len() < old_args.len() && after.is_subset(&before));
-    }
-    new.head() == old.head()
-        && !new.args().is_empty()
-        && new.args().len() == old.args().len()
-        && new.args().iter().zip(old.args()).all(|(a, b)| adapts(a, b, api))
 }

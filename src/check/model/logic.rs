@@ -64,7 +64,7 @@ pub fn op(name: &str, args: &[Term]) -> Term {
 /// How many operands `op` takes for a name in a framework's tables, if that is fixed.
 pub fn arity(name: &str) -> Option<usize> {
     Some(match name.strip_prefix('!').filter(|rest| !matches!(*rest, "" | "=")).unwrap_or(name) {
-        "list" | "format" | "range" | "zip" | "pairs" => return None,
+        "list" | "members" | "format" | "range" | "zip" | "pairs" => return None,
         "same" | "true" | "null" | "empty" | "is-true" | "is-false" | "len" | "text" | "abs" | "ok" | "unwrap"
         | "keys" | "values" | "entries" | "all" | "any" | "message" | "failure" => 1,
         "approx" => 3,
@@ -131,6 +131,7 @@ fn rank(term: &Term) -> u8 {
         (Head::Literal(_), _) => 0,
         _ if term.depth() > 6 => 4 - u8::from(matches!(term.head(), Head::List | Head::Map)),
         (Head::List | Head::Map | Head::Keyword(_), _) => of_args(term.args(), 1).min(3),
+        _ if term.is_op("members") => of_args(term.args(), 1).min(3),
         (Head::Symbol(_), _) => 2,
         (Head::Field(_), _) if term.spine().all(|part| !part.name().is_empty()) => 2,
         (_, Some((callee, args))) if is_constructor(callee) => of_args(args, 3),

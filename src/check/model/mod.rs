@@ -5,6 +5,7 @@
 //! normal form of `logic`. `select` picks the files that a change can affect, and `compare` sets their facts side by
 //! side, with `implies` for strictness and `api` for what the change renamed or removed.
 
+mod adapt;
 mod api;
 mod compare;
 mod eval;

@@ -50,6 +50,8 @@ struct Inner {
     note: Note,
     hash: u64,
     depth: u8,
+    /// The number of parts, counting shared ones each time.
+    size: u32,
 }
 
 impl Term {
@@ -59,7 +61,8 @@ impl Term {
         let (hash, depth) = (hasher.finish(), args.iter().map(|arg| arg.0.depth + 1).max().unwrap_or(0));
         let (head, args, depth) =
             if depth > MAX_DEPTH { (Head::Op("…".into()), Vec::new(), 0) } else { (head, args, depth) };
-        Term(Rc::new(Inner { head, args, note: Note::None, hash, depth }))
+        let size = args.iter().map(|arg| arg.0.size).fold(1, u32::saturating_add);
+        Term(Rc::new(Inner { head, args, note: Note::None, hash, depth, size }))
     }
 
     pub fn literal(literal: Literal) -> Term {
@@ -125,8 +128,8 @@ impl Term {
     }
 
     pub fn noting(&self, note: Note) -> Term {
-        let Inner { head, args, hash, depth, .. } = &*self.0;
-        Term(Rc::new(Inner { head: head.clone(), args: args.clone(), note, hash: *hash, depth: *depth }))
+        let Inner { head, args, hash, depth, size, .. } = &*self.0;
+        Term(Rc::new(Inner { head: head.clone(), args: args.clone(), note, hash: *hash, depth: *depth, size: *size }))
     }
 
     pub fn head(&self) -> &Head {
@@ -151,6 +154,11 @@ impl Term {
 
     pub fn depth(&self) -> u8 {
         self.0.depth
+    }
+
+    /// Whether it is too large to go through without minding which parts are shared.
+    pub fn is_vast(&self) -> bool {
+        self.0.size > 50_000
     }
 
     /// The same for two terms only if one evaluation made both.
@@ -225,7 +233,7 @@ impl Term {
         }
     }
 
-    pub fn entries(&self) -> impl Iterator<Item = (&Term, &Term)> {
+    pub fn entries(&self) -> impl Iterator<Item = (&Term, &Term)> + Clone {
         let pairs = if *self.head() == Head::Map { self.args() } else { &[] };
         pairs.iter().filter_map(|pair| Some((pair.args().first()?, pair.args().get(1)?)))
     }

@@ -25,6 +25,12 @@ pub fn call(evaluator: &mut Evaluator, call: &Call) -> Option<Term> {
         (TESTER, _, _) | ("self", "Run", _) => testing(evaluator, name, call.args),
         ("self", "T", []) => Some(tester()),
         ("self", "Require" | "Assert", []) => Some(Term::imported("assert", "/assert", true)),
+        ("fmt", "Println" | "Printf" | "Print", values)
+            if evaluator.running_function()?.name.starts_with("Example") =>
+        {
+            let line = if let [only] = values { only.clone() } else { Term::list(values) };
+            Some(evaluator.yield_value(line))
+        }
         ("", "panic", [error]) => {
             evaluator.throw(error);
             Some(Term::null())

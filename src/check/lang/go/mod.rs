@@ -6,7 +6,7 @@ pub mod syntax;
 use std::rc::Rc;
 
 use super::ir::Function;
-use crate::check::model::{Call, Evaluator, File, Framework, GateKind, Scope, Term, Traits, bound, logic};
+use crate::check::model::{Call, Evaluator, File, Framework, GateKind, Scope, Term, Traits, bound};
 use crate::git::RepoPath;
 
 pub struct Go;
@@ -80,8 +80,7 @@ impl Framework for Go {
             if has_prefix(&function.name, "Test") || has_prefix(&function.name, "Fuzz") {
                 evaluator.test(group, &function.name, place, |it| run(it, &value, group, &scope));
             } else if let Some(output) = example_output(file, function) {
-                let claim = logic::op("==", &[Term::symbol("output"), Term::text(&output)]);
-                evaluator.test(group, &function.name, place, |it| drop(it.assert(&claim)));
+                evaluator.test(group, &function.name, place, |it| run_example(it, &value, &output));
             }
         }
     }
@@ -149,12 +148,29 @@ fn constrain(evaluator: &mut Evaluator, file: &File, scope: &Scope) {
     }
 }
 
+/// Each line of an example's output is a claim about what it printed.
+fn run_example(evaluator: &mut Evaluator, example: &Term, lines: &[&str]) {
+    let printed = evaluator.apply(example, &[]);
+    let expected = lines.iter().map(|line| match (line.parse(), line.parse()) {
+        (Ok(number), _) => Term::number(number),
+        (_, Ok(truth)) => Term::bool(truth),
+        _ => Term::text(line),
+    });
+    match printed.as_list().filter(|printed| printed.len() == lines.len()) {
+        Some(printed) => {
+            printed.iter().zip(expected).for_each(|(got, want)| drop(evaluator.assert_that("==", &[got.clone(), want])))
+        }
+        None => drop(evaluator.assert_that("==", &[Term::op("output", [printed]), Term::text(&lines.join("\n"))])),
+    }
+}
+
 /// An example runs only if its last comment gives its output.
-fn example_output(file: &File, function: &Function) -> Option<String> {
+fn example_output<'f>(file: &'f File, function: &Function) -> Option<Vec<&'f str>> {
     let text =
         file.text.get(function.span.start..function.span.end).filter(|_| has_prefix(&function.name, "Example"))?;
     let (_, output) = text.rsplit_once("// Output:").or_else(|| text.rsplit_once("// Unordered output:"))?;
-    Some(output.trim_end_matches('}').split_whitespace().filter(|word| *word != "//").collect::<Vec<_>>().join(" "))
+    let lines = output.trim_end_matches('}').lines().map(|line| line.trim().trim_start_matches("//").trim());
+    Some(lines.filter(|line| !line.is_empty()).collect())
 }
 
 /// The top-level names of a file that gofmt has laid out, without parsing it.

@@ -160,7 +160,9 @@ fn composite(cx: &Lower, body: Syntax, written: Option<Syntax>) -> Kind {
             Kind::Map(members.into_iter().map(|(name, value)| (cx.at(body, lower::text(name)), value)).collect())
         }
         Some(named) if inner.is_none() => {
-            let args = entries.into_iter().map(|entry| match cx.word(entry, "key") {
+            // A field set to its zero value is the same as one left out.
+            let is_set = |entry: &Syntax| !matches!(cx.word(*entry, "value"), "0" | "\"\"" | "false" | "nil");
+            let args = entries.into_iter().filter(is_set).map(|entry| match cx.word(entry, "key") {
                 "" => value(entry),
                 key => cx.at(entry, Kind::Keyword(key.into(), Box::new(value(entry)))),
             });

@@ -11,6 +11,12 @@ const JUNIT: Table = &[
 
 pub fn call(evaluator: &mut Evaluator, call: &Call) -> Option<Term> {
     let is_static = call.receiver().is_none_or(|owner| owner.name().starts_with("Ass") || owner.name() == "Mockito");
+    match (&*call.callee.path(), call.name(), call.args) {
+        ("Optional.of", _, [value]) => return Some(Term::call(Term::symbol("Some"), vec![evaluator.settle(value)])),
+        ("Optional.empty", _, []) => return Some(Term::symbol("None")),
+        (_, "get", []) => return Some(evaluator.operator("unwrap", &[call.receiver()?.clone()])),
+        _ => {}
+    }
     if !is_static {
         return mockito(evaluator, call, call.receiver()?);
     }

@@ -7,6 +7,7 @@ const METHODS: Table = &[
     ("isEqualTo", "=="), ("isNotEqualTo", "!="), ("isSameAs", "is"), ("isSameInstanceAs", "is"), ("isNotSameAs", "!is"),
     ("isNotSameInstanceAs", "!is"), ("isTrue", "true"), ("isFalse", "!true"), ("isNull", "null"), ("isNotNull", "!null"),
     ("isEmpty", "empty"), ("isNotEmpty", "!empty"), ("hasSize", "sized"), ("hasLength", "sized"), ("isPresent", "ok"),
+    ("isNotPresent", "!ok"),
     ("contains", "contains"), ("doesNotContain", "!contains"), ("startsWith", "starts"), ("endsWith", "ends"),
     ("containsMatch", "search"), ("isGreaterThan", ">"), ("isGreaterThanOrEqualTo", ">="), ("isAtLeast", ">="),
     ("isLessThan", "<"), ("isLessThanOrEqualTo", "<="), ("isAtMost", "<="), ("isInstanceOf", "instanceof"),
@@ -97,6 +98,7 @@ fn method(evaluator: &mut Evaluator, subject: &Term, name: &str, args: &[Term]) 
         ("hasMessageContaining" | "withMessageContaining", [text], _) => with("contains", &message(), text),
         ("hasMessageStartingWith" | "withMessageStartingWith", [text], _) => with("starts", &message(), text),
         ("hasToString", [text], _) => with("==", &logic::op("text", std::slice::from_ref(subject)), text),
+        ("hasValue", [value], _) => with("==", subject, &Term::call(Term::symbol("Some"), vec![value.clone()])),
         ("isZero", [], _) => with("==", subject, &Term::number(0.0)),
         ("isPositive", [], _) => with(">", subject, &Term::number(0.0)),
         ("containsExactly", items, _) if is_truth => {

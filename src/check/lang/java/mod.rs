@@ -20,6 +20,7 @@ const TRAITS: Traits = Traits {
         (".endsWith", "ends"), (".isPresent", "ok"), (".getMessage", "message"), (".toString", "text"), ("Math.abs", "abs"),
         ("List.of", "list"), ("Arrays.asList", "list"), ("asList", "list"), ("Stream.of", "list"), ("Arguments.of", "list"),
         ("Arguments.arguments", "list"), ("arguments", "list"), ("Collections.singletonList", "list"), ("Map.of", "pairs"),
+        (".get", "index"), (".orElseThrow", "unwrap"), ("Set.of", "members"),
         ("Collections.emptyList", "list"), ("String.format", "format"), (".stream", "same"), (".toList", "same"),
         (".forEach", "each"), (".map", "map"), (".filter", "filter"), (".allMatch", "every"), (".anyMatch", "some"),
         ("Integer.valueOf", "same"), ("Long.valueOf", "same"), ("Double.valueOf", "same"), (".intValue", "same"),
@@ -48,6 +49,10 @@ impl Framework for Java {
 
     fn call(&self, evaluator: &mut Evaluator, call: &Call) -> Option<Term> {
         fluent::call(evaluator, call).or_else(|| assertions::call(evaluator, call))
+    }
+
+    fn property(&self, _: &mut Evaluator, owner: &Term, name: &str) -> Option<Term> {
+        (owner.name() == "Boolean" && matches!(name, "TRUE" | "FALSE")).then(|| Term::bool(name == "TRUE"))
     }
 
     fn locate(&self, _: &mut Evaluator, from: &RepoPath, module: &str) -> Vec<RepoPath> {

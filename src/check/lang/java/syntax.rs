@@ -106,10 +106,13 @@ fn string(written: &str) -> Kind {
     lower::text(lower::unescape(&stripped.join("\n")))
 }
 
-/// The methods of an anonymous class follow the constructor's arguments.
+/// The methods of an anonymous class follow the constructor's arguments. With only one, it is a lambda.
 fn creation(cx: &Lower, syntax: Syntax) -> Kind {
     let members = child_of_kind(syntax, "class_body").map(|body| cx.all(body)).unwrap_or_default();
-    let methods = members.into_iter().filter(|member| matches!(member.kind, Kind::Function(_)));
+    let methods: Vec<Node> = members.into_iter().filter(|member| matches!(member.kind, Kind::Function(_))).collect();
+    if let ([Node { kind: Kind::Function(only), .. }], "()") = (&methods[..], cx.word(syntax, "arguments")) {
+        return lower::function(Function { name: "".into(), ..(**only).clone() });
+    }
     Kind::Call(cx.boxed(syntax, "type"), cx.inside(syntax, "arguments").into_iter().chain(methods).collect())
 }
 

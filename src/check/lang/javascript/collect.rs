@@ -28,6 +28,8 @@ const MODIFIERS: &[&str] = &[
 
 /// The first parameter of a test: Mocha's `done`, or node:test's and Vitest's context.
 pub const CONTEXT: &str = "<context>";
+/// The function that a fixture hands its value to.
+const USE: &str = "<use>";
 
 pub fn file(evaluator: &mut Evaluator, file: &Rc<File>) {
     let is_named_as_test =
@@ -45,17 +47,30 @@ pub fn file(evaluator: &mut Evaluator, file: &Rc<File>) {
 
 fn run(evaluator: &mut Evaluator, case: &Case) {
     let this = evaluator.blank(Term::symbol("self"), None);
-    let context = Term::imported(CONTEXT, CONTEXT, true);
+    let context = evaluator.blank(Term::imported(CONTEXT, CONTEXT, true), None);
+    let (fixtures, row): (Vec<Term>, Vec<Term>) = case.args.iter().cloned().partition(|arg| arg.is_op("fixtures"));
     let hooks = |evaluator: &mut Evaluator, hooks: Vec<Term>| {
         hooks
             .iter()
             .for_each(|hook| drop(evaluator.apply(&bound(hook, &this), &[Term::imported("done", "<hook>", true)])));
     };
     hooks(evaluator, case.before());
-    evaluator.registry.signals_its_end =
-        case.body.closure().is_some_and(|it| it.function.params.len() > case.args.len());
-    evaluator.run_body(&bound(&case.body, &this), &[&case.args[..], &[context]].concat());
+    evaluator.registry.signals_its_end = case.body.closure().is_some_and(|it| it.function.params.len() > row.len());
+    provide(evaluator, &fixtures, &context);
+    evaluator.run_body(&bound(&case.body, &this), &[row, vec![context]].concat());
     hooks(evaluator, case.after());
+}
+
+/// Puts the fixtures of `test.extend` on the context. A second round serves those that need others.
+fn provide(evaluator: &mut Evaluator, fixtures: &[Term], context: &Term) {
+    let entries = fixtures.iter().flat_map(Term::args).flat_map(Term::entries);
+    for (name, fixture) in entries.clone().chain(entries) {
+        let fixture =
+            fixture.as_list().and_then(<[Term]>::first).filter(|it| it.closure().is_some()).unwrap_or(fixture);
+        let used = fixture.closure().map(|_| evaluator.apply(fixture, &[context.clone(), Term::symbol(USE)]));
+        let value = used.as_ref().and_then(|used| used.args().first()).unwrap_or(fixture);
+        evaluator.put(context, name.as_text().unwrap_or_default(), value);
+    }
 }
 
 /// The words of `it.skip.each(rows)`, each with its arguments, and without the module that they were imported from.
@@ -82,6 +97,9 @@ pub fn chain(term: &Term) -> Vec<(String, Vec<Term>)> {
 }
 
 pub fn call(evaluator: &mut Evaluator, call: &Call) -> Option<Term> {
+    if call.name() == USE {
+        return Some(evaluator.yield_value(call.args.first()?.clone()));
+    }
     let mut words = chain(call.callee);
     let is_on_context = matches!(&*words.first()?.0, CONTEXT | "<hook>" | "self");
     if is_on_context && matches!(call.name(), "skip" | "todo") {
@@ -148,7 +166,9 @@ fn declare(evaluator: &mut Evaluator, words: &[(String, Vec<Term>)], args: &[Ter
         } else if words.iter().any(|(word, _)| GROUPS.contains(&&**word)) {
             evaluator.group(&title, focused, |it| drop(it.apply(&body, &row)));
         } else {
-            evaluator.register(&title, focused, body.clone(), row);
+            let fixtures =
+                words.iter().filter(|(word, _)| word == "extend").map(|(_, args)| Term::op("fixtures", args.clone()));
+            evaluator.register(&title, focused, body.clone(), row.into_iter().chain(fixtures).collect());
         }
     }
 }

@@ -50,7 +50,6 @@ fn expectation(owner: &Term) -> Option<Expectation<'_>> {
 pub fn property(evaluator: &mut Evaluator, owner: &Term, name: &str) -> Option<Term> {
     match name {
         "should" => return Some(Term::op("expect", [owner.clone()])),
-        "message" if owner.is_op("error") => return Some(logic::op("text", std::slice::from_ref(owner))),
         "calls" if owner.name() == "mock" => return Some(calls(owner.owner()?)),
         _ => {}
     }
@@ -130,7 +129,11 @@ fn claim(name: &str, operands: &[Term], deep: bool) -> Term {
         ("toMatchObject", [subject, part]) => matches_object(subject, part),
         ("include", [subject, part]) if *part.head() == Head::Map => matches_object(subject, part),
         ("toHaveProperty" | "property", [subject, key, value @ ..]) => {
-            let field = key.as_text().unwrap_or("?").split('.').fold(subject.clone(), |owner, name| owner.field(name));
+            let field = key
+                .as_text()
+                .unwrap_or("?")
+                .split('.')
+                .fold(subject.clone(), |owner, name| logic::op("index", &[owner, Term::text(name)]));
             value.first().map_or_else(
                 || logic::op("!null", std::slice::from_ref(&field)),
                 |value| logic::op("==", &[field.clone(), value.clone()]),
@@ -147,9 +150,7 @@ fn claim(name: &str, operands: &[Term], deep: bool) -> Term {
         ("toMatch", [subject, part]) if part.as_text().is_some() => {
             logic::op("contains", &[subject.clone(), part.clone()])
         }
-        ("toMatchInlineSnapshot", [subject, .., snapshot]) => {
-            logic::op("==", &[Term::op("snapshot", [subject.clone()]), unindented(snapshot)])
-        }
+        ("toMatchInlineSnapshot", [subject, .., snapshot]) => inline_snapshot(subject, snapshot),
         ("toMatchSnapshot", [subject, ..]) => Term::op("snapshot", [subject.clone()]),
         ("toHaveBeenCalled" | "toBeCalled", _) => called("!sized", Term::number(0.0)),
         ("toHaveBeenCalledOnce", _) => called("sized", Term::number(1.0)),
@@ -168,21 +169,21 @@ fn claim(name: &str, operands: &[Term], deep: bool) -> Term {
     }
 }
 
-fn unindented(snapshot: &Term) -> Term {
-    snapshot
-        .as_text()
-        .map_or_else(|| snapshot.clone(), |text| Term::text(&text.split_whitespace().collect::<Vec<_>>().join(" ")))
+/// The snapshot of a string or a number is that value. Any other is compared as text, however it is indented.
+fn inline_snapshot(subject: &Term, snapshot: &Term) -> Term {
+    let text = snapshot.as_text().unwrap_or_default().split_whitespace().collect::<Vec<_>>().join(" ");
+    let quoted = text.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).map(Term::text);
+    match quoted.or_else(|| text.parse().ok().map(Term::number)) {
+        Some(value) => logic::op("==", &[subject.clone(), value]),
+        None => logic::op("==", &[Term::op("snapshot", [subject.clone()]), Term::text(&text)]),
+    }
 }
 
 /// A partial match is one claim for each field that it names.
 pub fn matches_object(subject: &Term, part: &Term) -> Term {
     let field = |(key, value): (&Term, &Term)| {
         let field = logic::op("index", &[subject.clone(), key.clone()]);
-        let field = if key.as_text() == Some("message") && subject.is_op("error") {
-            logic::op("text", std::slice::from_ref(subject))
-        } else {
-            field
-        };
+
         matches_object(&field, value)
     };
     match part.head() {

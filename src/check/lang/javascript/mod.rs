@@ -74,6 +74,10 @@ impl Framework for JavaScript {
         if beside.is_empty() && evaluator.exists(&path) { named(evaluator.list(&path), "index") } else { beside }
     }
 
+    fn global(&self, _: &mut Evaluator, _: &RepoPath, name: &str) -> Option<Term> {
+        matches!(name, "jest" | "vi").then(|| Term::imported(name, name, true))
+    }
+
     fn exported(&self, module: &Scope) -> Option<Term> {
         module.own("module.exports")
     }

@@ -167,6 +167,11 @@ pub fn property(owner: &Term, name: &str) -> Option<Term> {
         (("caught", [error]), "value" | "exception") => Some(error.clone()),
         (_, "call_count") => Some(logic::op("len", &[calls()])),
         (_, "called") => Some(logic::op("!empty", &[calls()])),
+        (_, "call_args_list" | "mock_calls") => Some(calls()),
+        (_, "call_args") => Some(nth(calls(), -1.0)),
+        (("index", [of, _]), "args" | "kwargs") if of.is_op("calls") => {
+            Some(nth(owner.clone(), f64::from(name == "kwargs")))
+        }
         _ => None,
     }
 }
@@ -175,21 +180,32 @@ fn mock_itself(mock: &Term) -> Term {
     logic::rewrite(mock, &|term| term.args().first().filter(|_| term.is_op("after")).cloned())
 }
 
+fn nth(list: Term, position: f64) -> Term {
+    logic::op("index", &[list, Term::number(position)])
+}
+
+/// A call as mock records it: a pair of the positional and the named arguments.
+fn recorded(evaluator: &mut Evaluator, call: &Call) -> Term {
+    let named = call.args.iter().filter_map(Term::as_keyword).map(|(name, value)| (Term::text(name), value.clone()));
+    evaluator.settle(&Term::list([Term::list(call.positional()), Term::map(named)]))
+}
+
 fn mock_assertion(evaluator: &mut Evaluator, call: &Call) -> Option<Term> {
+    if call.callee.path().ends_with("mock.call") {
+        return Some(recorded(evaluator, call));
+    }
     let name = call.name().strip_prefix("assert_")?.replace("awaited", "called");
     let calls = Term::op("calls", [mock_itself(call.receiver()?)]);
-    let args = Term::call(Term::symbol("call"), call.args.iter().map(|arg| evaluator.settle(arg)).collect());
-    let (once, with) =
-        (logic::op("sized", &[calls.clone(), Term::number(1.0)]), logic::op("contains", &[calls.clone(), args]));
-    let claim = match &*name {
-        "called" => logic::op("!empty", &[calls]),
-        "not_called" => logic::op("empty", &[calls]),
-        "called_once" => once,
-        "called_with" | "any_call" => with,
-        "called_once_with" => logic::op("&&", &[once, with]),
+    let (relation, operands) = match &*name {
+        "called" => ("!empty", vec![calls]),
+        "not_called" => ("empty", vec![calls]),
+        "called_once" => ("sized", vec![calls, Term::number(1.0)]),
+        "any_call" => ("contains", vec![calls, recorded(evaluator, call)]),
+        "called_with" => ("==", vec![nth(calls, -1.0), recorded(evaluator, call)]),
+        "called_once_with" => ("==", vec![calls, Term::list([recorded(evaluator, call)])]),
         _ => return None,
     };
-    Some(evaluator.assert(&claim))
+    evaluator.assert_that(relation, &operands)
 }
 
 /// `patch("a.b")`, `patch.object(a, "b")`, `monkeypatch.setattr` in both forms, and their kin for dictionaries.

@@ -17,7 +17,7 @@ const TRAITS: Traits = Traits {
     idioms: &[
         ("len", "len"), ("str", "text"), ("abs", "abs"), ("math.fabs", "abs"), ("all", "all"), ("any", "any"),
         ("isinstance", "instanceof"), ("range", "range"), ("zip", "zip"), ("enumerate", "entries"),
-        (".items", "entries"), (".keys", "keys"), (".values", "values"), (".format", "format"),
+        (".items", "entries"), (".keys", "keys"), (".values", "values"), (".format", "format"), (".get", "index"),
         (".map", "map"), (".filter", "filter"), (".flatMap", "flatMap"), ("re.compile", "same"), ("re.escape", "escape"),
         (".startswith", "starts"), (".endswith", "ends"), ("print", "ignore"), ("pprint.pprint", "ignore"),
         ("copy.deepcopy", "same"), ("asyncio.run", "same"), ("bool", "same"),

@@ -66,6 +66,7 @@ fn expression(cx: &Lower, syntax: Syntax) -> Kind {
         "list" | "tuple" | "expression_list" | "pattern_list" | "tuple_pattern" | "list_pattern" => {
             Kind::List(cx.all(syntax))
         }
+        "set" => cx.op("members", syntax),
         "dictionary" => Kind::Map(children(syntax).into_iter().map(|entry| pair(cx, entry)).collect()),
         "list_splat" | "list_splat_pattern" => cx.op("spread", syntax),
         "dictionary_splat" | "dictionary_splat_pattern" => cx.op("spread-named", syntax),

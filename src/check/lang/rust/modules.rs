@@ -8,6 +8,7 @@ use crate::check::lang::only_in_rust_tests;
 use crate::check::model::{Evaluator, File, Scope, Term};
 use crate::git::RepoPath;
 
+const MAX_MODULE_DEPTH: usize = 16;
 const ROOTS: &[&str] = &["lib.rs", "main.rs", "mod.rs"];
 /// Each file directly in one of these is a crate of its own.
 const TARGET_FOLDERS: &[&str] = &["tests", "benches", "examples", "bin"];
@@ -78,11 +79,17 @@ pub fn is_test_only(evaluator: &mut Evaluator, file: &File) -> bool {
 
 /// Cargo finds crate roots by itself. Any other file's tests run only if it is declared, and as it is declared.
 pub fn require_declaration(evaluator: &mut Evaluator, file: &File) {
-    let is_root = file.path.file_name() != "mod.rs" && child_folder(&file.path) == file.path.parent();
-    match declaration(evaluator, &file.path, "") {
-        Some((parent, class)) => apply_marks(evaluator, &class.marks, &Scope::new(&parent)),
-        None if is_root => {}
-        None => evaluator.hide(),
+    let mut path = file.path.clone();
+    for _ in 0..MAX_MODULE_DEPTH {
+        let is_root = path.file_name() != "mod.rs" && child_folder(&path) == path.parent();
+        match declaration(evaluator, &path, "") {
+            Some((parent, class)) => {
+                apply_marks(evaluator, &class.marks, &Scope::new(&parent));
+                path = parent.path.clone();
+            }
+            None if is_root => return,
+            None => return evaluator.hide(),
+        }
     }
 }
 

@@ -199,7 +199,7 @@ impl Evaluator<'_> {
     }
 
     /// A generator's value is the list of what it yields.
-    pub(super) fn yield_value(&mut self, value: Term) -> Term {
+    pub fn yield_value(&mut self, value: Term) -> Term {
         if let Some(continuation) = self.run.at_yield.take() {
             continuation(self, &value);
         }
@@ -212,6 +212,10 @@ impl Evaluator<'_> {
         Term::null()
     }
 
+    pub fn running_function(&self) -> Option<&Function> {
+        self.run.frames.iter().rev().find_map(|frame| frame.function.as_deref())
+    }
+
     fn idiom(&mut self, call: &Call) -> Option<Term> {
         let idioms = self.framework.traits().idioms;
         let as_method = || Some((lookup(idioms, &format!(".{}", call.name()))?, Some(call.receiver()?)));
@@ -220,6 +224,7 @@ impl Evaluator<'_> {
         let value = match (operator, &operands[..]) {
             ("ignore", _) => Term::null(),
             ("same", [only]) => only.clone(),
+            ("index", [collection, key]) => self.index(collection, key),
             ("each" | "map" | "filter" | "flatMap" | "every" | "some", [items, function]) => {
                 self.over_items(operator, items, function)
             }

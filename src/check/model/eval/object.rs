@@ -242,7 +242,7 @@ impl Evaluator<'_> {
                 Term::null()
             }
             None if state.get(name).is_some() || owner.code().is_some() => fold::field(&state, name),
-            None => self.settle(owner).field(name),
+            None => fold::field(&self.settle(owner), name),
         }
     }
 
@@ -252,6 +252,12 @@ impl Evaluator<'_> {
         }
         let operands = [self.state(collection), self.settle(key)];
         fold::value("index", &operands).unwrap_or_else(|| self.operator("index", &operands))
+    }
+
+    /// Gives an object made by `blank` a field.
+    pub fn put(&mut self, object: &Term, name: &str, value: &Term) {
+        self.hold(value);
+        self.update(object, |object| drop(object.fields.insert(name.into(), value.clone())));
     }
 
     pub fn set_field(&mut self, owner: &Term, name: &str, value: &Term) {
@@ -369,6 +375,9 @@ impl Evaluator<'_> {
 
     /// Notes a value that was computed for its effect alone.
     pub fn effect(&mut self, value: &Term) {
+        if value.spine().any(|part| part.is_op("expect")) {
+            return;
+        }
         if value.code().is_none()
             && value.as_literal().is_none()
             && self.object(value).is_none()

@@ -1,0 +1,110 @@
+//! Claims that differ in how their values are packaged, not in what the values are.
+
+use std::collections::HashSet;
+
+use super::api::Api;
+use super::logic::{self, is_constructor, operands};
+use super::term::{Head, Term};
+
+/// Whether `new` is `old` with a longer table, with arguments passed in another style, or with a call brought in line
+/// with a signature that the change altered.
+pub fn adapts(new: &Term, old: &Term, api: &Api) -> bool {
+    if new == old || new.is_vast() {
+        return new == old;
+    }
+    let unwraps = |outer: &Term, call: &Term| {
+        let is_part = outer.owner().is_some() || matches!(outer.as_op().0, "index" | "unwrap");
+        is_part && api.returns_differently(call) && outer.args().first().is_some_and(|inner| inner.as_call().is_some())
+    };
+    pairwise(new, old, |new, old| adapts(new, old, api))
+        || has_more_rows(new, old)
+        || (unwraps(new, old) && adapts(&new.args()[0], old, api))
+        || (unwraps(old, new) && adapts(new, &old.args()[0], api))
+        || new.as_call().zip(old.as_call()).is_some_and(|(new, old)| same_call(new, old, api))
+}
+
+/// Whether two terms are built alike, with `related` holding for each pair of their parts.
+pub fn pairwise(a: &Term, b: &Term, related: impl Fn(&Term, &Term) -> bool) -> bool {
+    let is_alike = a.head() == b.head() && !a.args().is_empty() && a.args().len() == b.args().len() && !a.is_vast();
+    is_alike && a.args().iter().zip(b.args()).all(|(a, b)| related(a, b))
+}
+
+fn has_more_rows(new: &Term, old: &Term) -> bool {
+    let (("each", [more]), ("each", [fewer])) = (new.as_op(), old.as_op()) else { return false };
+    let is_selection = more.is_op("index") || more.is_op("slice") || more.callee().name() == "slice";
+    let values: HashSet<_> = more.literals().collect();
+    !is_selection
+        && more.head() == fewer.head()
+        && more.names().eq(fewer.names())
+        && fewer.literals().all(|it| values.contains(it))
+}
+
+/// The type that a constructor makes, however it is spelled: `Dough`, `Dough::new`, `NewDough`.
+fn made_type(callee: &Term) -> Option<&str> {
+    let is_factory = matches!(callee.name(), "new" | "of" | "create" | "?");
+    let name = callee.owner().filter(|_| is_factory).unwrap_or(callee).name();
+    (is_factory || is_constructor(callee)).then(|| name.trim_start_matches("New"))
+}
+
+fn same_call((callee, args): (&Term, &[Term]), (old_callee, old_args): (&Term, &[Term]), api: &Api) -> bool {
+    let builds_same = made_type(callee).is_some_and(|name| !name.is_empty() && Some(name) == made_type(old_callee));
+    if !builds_same && !adapts(callee, old_callee, api) {
+        return false;
+    }
+    let is_respelled = |a: &[Term], b: &[Term]| {
+        a.len() != b.len() || a.iter().zip(b).any(|(a, b)| a.head() != b.head() && (is_package(a) || is_package(b)))
+    };
+    if api.is_reshaped(old_callee) || (old_callee.name() == "?" && is_respelled(args, old_args)) {
+        let (before, after) = (values(old_args), values(args));
+        return before.is_subset(&after) || (args.len() < old_args.len() && after.is_subset(&before));
+    }
+    same_arguments(args, old_args, builds_same, api)
+}
+
+fn is_package(term: &Term) -> bool {
+    matches!(term.head(), Head::Map | Head::Keyword(_)) || (term.as_call().is_some() && is_constructor(term.callee()))
+}
+
+/// The literals of some arguments, without the keys of their maps.
+fn values(args: &[Term]) -> HashSet<Term> {
+    let all = Term::list(args);
+    let keys: HashSet<&Term> = all.parts().flat_map(Term::entries).map(|(key, _)| key).collect();
+    all.parts().filter(|part| part.as_literal().is_some() && !keys.contains(part)).cloned().collect()
+}
+
+/// Positional arguments may become named ones and back. A record may leave out, or spell out, what is empty anyway.
+fn same_arguments(new: &[Term], old: &[Term], is_record: bool, api: &Api) -> bool {
+    let name = |arg: &Term| arg.as_keyword().map(|(name, _)| name.to_owned());
+    let value = |arg: &Term| arg.as_keyword().map_or(arg, |(_, value)| value).clone();
+    let shared = new.iter().zip(old).take_while(|(a, b)| name(a).is_none() && name(b).is_none()).count();
+    let is_default = |arg: &Term| {
+        let is_empty = value(arg).is_null()
+            || (matches!(value(arg).head(), Head::List | Head::Map) && value(arg).args().is_empty());
+        is_record
+            && (is_empty
+                || (name(arg).is_none()
+                    && logic::truth(arg) == Some(false)
+                    && [new, old].concat().iter().any(|it| name(it).is_some())))
+    };
+    let mut unused: Vec<&Term> = new[shared..].iter().collect();
+    let mut has_partner = |old: &Term| {
+        let may_pair = |new: &Term| {
+            if name(new).is_some() && name(old).is_some() { name(new) == name(old) } else { name(new) != name(old) }
+        };
+        let partner = unused.iter().position(|new| may_pair(new) && adapts(&value(new), &value(old), api));
+        partner.map(|at| unused.remove(at)).is_some() || is_default(old)
+    };
+    new.iter().zip(old).take(shared).all(|(a, b)| adapts(a, b, api))
+        && old[shared..].iter().all(&mut has_partner)
+        && unused.into_iter().all(is_default)
+}
+
+/// Whether `new` is `old` with further calls among those that build its objects.
+pub fn adds_steps(new: &Term, old: &Term) -> bool {
+    if new == old || !new.is_op("after") || new.is_vast() {
+        return new == old || pairwise(new, old, adds_steps);
+    }
+    let (mut steps, old_steps) = (new.args().iter(), operands("after", old));
+    let writes = |steps: &[Term]| steps.iter().filter(|step| step.is_op("set")).count();
+    writes(new.args()) == writes(old_steps) && old_steps.iter().all(|old| steps.any(|new| adds_steps(new, old)))
+}
