@@ -136,7 +136,7 @@ impl Setup {
 
     /// The latest run's predicate.
     pub fn evidence(&self) -> Value {
-        self.project.guard(&["show", "--format", "json"]).passes().json()["predicate"].take()
+        self.project.guard(&["show", "--format", "json"]).passes().json()
     }
 
     /// What the latest run recorded of the agent in its last attempt.
