@@ -68,6 +68,8 @@ pub struct Layers {
     /// Options that take a TOML `key=value`.
     pub flags: Vec<String>,
     pub files: Vec<String>,
+    /// An option with which the agent reads none of the files.
+    pub ignored_with: Option<String>,
 }
 
 /// A value that other entries use as `{name}`.

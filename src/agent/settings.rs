@@ -199,6 +199,9 @@ impl<'a> Settings<'a> {
                 sources.push(Source::Override(index));
             }
         }
+        if layers.ignored_with.is_some_and(|option| self.arguments.contains(&option.as_str())) {
+            return Ok(sources);
+        }
         let files: Vec<_> = layers.files.iter().filter_map(|name| self.fill(name)).chain([file.to_owned()]).collect();
         for name in files {
             self.file(&name)?;

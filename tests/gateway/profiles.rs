@@ -80,6 +80,7 @@ fn codexs_provider_comes_from_its_config_profile_or_arguments() {
         assert!(!user.run(command).start().everything().contains(host), "{command}");
     }
     assert_eq!(user.run("codex").start().job.copy_on_write[0], state);
+    assert!(user.run("codex exec --ignore-user-config").start().hosts().contains(&"api.openai.com:443".into()));
 }
 
 #[test]
