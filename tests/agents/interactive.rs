@@ -18,7 +18,7 @@ fn settle_in(setup: &Setup) -> (&'static [&'static str], &'static str) {
         (&["claude", "--allowedTools", "Bash", "--permission-mode", "acceptEdits"], "accept edits on")
     } else {
         setup.add_to_codex_config(&format!("[projects.'{root}']\ntrust_level = 'trusted'\n"));
-        (&["codex", "--dangerously-bypass-approvals-and-sandbox"], "gpt-")
+        (&["codex", "--dangerously-bypass-approvals-and-sandbox"], "GPT-")
     }
 }
 
