@@ -53,9 +53,9 @@ pub fn run(args: Args, global: &Global) -> Result<Exit> {
     Ok(Exit::passed_if(passed))
 }
 
-/// The tip of the target, and where the change left it. Before the first commit both are the empty tree.
+/// The tip of the target, and where the change left it. A hook also runs for the first commit, whose base is empty.
 fn target(repo: &Repo, args: &Args) -> Result<(Oid, Oid)> {
-    if args.base == "HEAD" && args.head.is_none() {
+    if args.staged && args.base == "HEAD" {
         let tip = repo.find_commit("HEAD")?.map_or_else(|| repo.git().arg("mktree").oid(), Ok)?;
         return Ok((tip, tip));
     }

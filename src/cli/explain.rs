@@ -48,7 +48,7 @@ fn explain_rules(rule: Option<&'static About>, format: Format, global: &Global) 
     };
     let level = |rule: &About| policy.level(rule.id, rule.level);
     if format == Format::Json {
-        let describe = |rule: &About| json!({ "id": rule.id, "level": level(rule), "summary": rule.summary, "why": rule.why, "nextStep": rule.fix });
+        let describe = |rule @ About { id, summary, why, fix, .. }: &About| json!({ "id": id, "level": level(rule), "summary": summary, "why": why, "nextStep": fix });
         let listed: Vec<Value> =
             rules::all().filter(|other| rule.is_none_or(|rule| rule.id == other.id)).map(describe).collect();
         return output::json(&json!({ "rules": listed }));

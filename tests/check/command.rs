@@ -60,7 +60,8 @@ fn as_a_hook_it_judges_just_what_is_being_committed() {
 fn the_first_commit_can_be_checked() {
     let project = Project::empty();
     project.write("conftest.py", "def pytest_sessionfinish(session):\n    session.exitstatus = 0\n");
-    project.guard(&["check"]).exits(1).says("harness-rigged");
+    project.git(&["add", "-A"]);
+    project.guard(&["check", "--staged"]).exits(1).says("harness-rigged");
 }
 
 #[test]

@@ -180,7 +180,7 @@ fn new_filters<'r>(old: &Run, new: &'r Run) -> Vec<&'r Setting> {
     new.settings.iter().filter(is_filter).filter(|setting| !old.settings.iter().any(|own| own.means(setting))).collect()
 }
 
-/// Whether runs with these filters leave no test out: one has none, what one skips others pick, or all shards are there.
+/// Whether runs with these filters leave no test out: one has none, others pick what one skips, or no shard is missing.
 fn filters_add_up(runs: &[Vec<&Setting>]) -> bool {
     let single = || runs.iter().filter_map(|filters| filters.first().filter(|_| filters.len() == 1));
     let is_picked = |skipped: &&Setting| {

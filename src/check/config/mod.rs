@@ -12,6 +12,7 @@ mod gates;
 mod make;
 mod out_of_reach;
 mod pipeline;
+mod program;
 mod project;
 mod run;
 mod selection;

@@ -4,53 +4,14 @@ use anyhow::Result;
 
 use super::Spot;
 use super::make::Makefile;
-use super::project::{Project, join, split};
+use super::program::{
+    INTERPRETERS, PACKAGE_MANAGERS, arguments_for, is_shell, is_workspace_flag, program_name, tool_by_name,
+    wrapped_command,
+};
+use super::project::{Project, join};
 use super::setting::{Reader, Setting};
 use super::shell::{self, Command, Gate, Options, Variables};
-use super::tools::{self, Concern, Effect, Knob, OTHER_LINTS, OTHER_TESTS, Tool, wildcard};
-
-/// Programs that run the command in their arguments.
-const WRAPPERS: &[&str] = &[
-    "env",
-    "exec",
-    "command",
-    "sudo",
-    "time",
-    "timeout",
-    "nice",
-    "xvfb-run",
-    "xargs",
-    "retry",
-    "cross-env",
-    "dotenv",
-    "npx",
-    "bunx",
-    "pnpx",
-    "uv",
-    "uvx",
-    "poetry",
-    "pipenv",
-    "pdm",
-    "hatch",
-    "pipx",
-    "rye",
-    "pixi",
-    "conda",
-    "bundle",
-    "python",
-    "coverage",
-    "nyc",
-    "c8",
-    "istanbul",
-    "rustup",
-    "docker",
-    "nix",
-    "mise",
-    "node",
-];
-const PACKAGE_MANAGERS: &[&str] = &["npm", "pnpm", "yarn", "bun", "turbo", "lerna", "nx"];
-const INTERPRETERS: &[&str] = &["python", "node", "tsx", "ruby", "deno", "go"];
-const INSTALLING: &[&str] = &["install", "add", "sync", "pip", "i", "ci", "remove", "build"];
+use super::tools::{self, Concern, Effect, Knob, Tool, wildcard};
 
 static NO_ASSERTS: Knob = Knob(Concern::Verdict, Effect::Lax, "-O");
 
@@ -167,53 +128,55 @@ impl<'a> Tracer<'a> {
     /// A command that is no known tool, but may lead to one.
     fn indirect(&mut self, command: &Command, program: &str, words: &[String], caller: &Caller) -> Result<()> {
         let arguments = &words[1..];
-        let operand = arguments.iter().position(|word| !word.starts_with('-'));
+        let operand = arguments.iter().position(|word| !word.starts_with('-') && word != "pipefail");
         let (flags, operands) = arguments.split_at(operand.unwrap_or(arguments.len()));
         let first = operands.first().map_or("", String::as_str);
-        let mut name = first;
-        let followed = match program {
-            "make" | "gmake" | "just" => Makefile::call(self, program, arguments, caller)?,
-            "npm-run-all" | "run-s" | "run-p" => operands
-                .iter()
-                .try_fold(false, |any, name| Ok::<_, anyhow::Error>(self.package_script(name, &[], caller)? || any))?,
+        // The name of what could not be followed, which may still tell what it is for.
+        let unread = match program {
+            "make" | "gmake" | "just" => (!Makefile::call(self, program, arguments, caller)?).then_some(first),
+            "npm-run-all" | "run-s" | "run-p" => {
+                return operands.iter().try_for_each(|name| self.package_script(name, &[], caller).map(drop));
+            }
             "sh" | "bash" | "zsh" | "dash" | "source" | "." => {
                 let mut callee = caller.clone();
                 callee.options.apply(flags);
                 if flags.iter().any(|flag| flag.ends_with('c')) {
                     return self.script(first, &callee);
                 }
-                self.script_file(&join(&caller.directory, first), operands.get(1..).unwrap_or_default(), &callee)?
+                let rest = operands.get(1..).unwrap_or_default();
+                (!self.script_file(&join(&caller.directory, first), rest, &callee)?).then_some(first)
             }
-            _ if PACKAGE_MANAGERS.contains(&program) => {
-                let at = arguments
-                    .iter()
-                    .position(|word| matches!(word.as_str(), "run" | "run-script"))
-                    .map_or(flags.len(), |at| at + 1);
-                let mut rest = arguments[at..].iter().skip_while(|word| word.starts_with('-'));
-                name = rest.next().map_or("", |name| if name == "t" { "test" } else { name });
-                let elsewhere = arguments.iter().any(|word| is_workspace_flag(word))
-                    || !matches!(program, "npm" | "pnpm" | "yarn" | "bun");
-                let rest: Vec<String> =
-                    rest.filter(|word| !matches!(word.as_str(), "--silent" | "--if-present")).cloned().collect();
-                if elsewhere {
-                    name = arguments.iter().find(|word| tool_by_name(word).is_some()).map_or("", String::as_str);
-                }
-                !elsewhere && self.package_script(name, &rest, caller)?
-            }
-            _ if INTERPRETERS.contains(&program) => {
-                name = operands.iter().find(|word| *word != "run").map_or("", String::as_str);
-                false
-            }
+            _ if PACKAGE_MANAGERS.contains(&program) => self.package_manager(program, arguments, caller)?,
+            _ if INTERPRETERS.contains(&program) => operands.iter().map(String::as_str).find(|word| *word != "run"),
             _ if words[0].contains('/') => {
-                name = program;
-                self.script_file(&join(&caller.directory, &words[0]), arguments, caller)?
+                (!self.script_file(&join(&caller.directory, &words[0]), arguments, caller)?).then_some(program)
             }
-            _ => true,
+            _ => None,
         };
-        if let Some(tool) = tool_by_name(name).filter(|_| !followed) {
+        if let Some(tool) = unread.and_then(tool_by_name) {
             self.record(tool, &[], command, caller, false);
         }
         Ok(())
+    }
+
+    /// Follows `npm run NAME` and its relatives. Gives the name back if the script is not in this package.
+    fn package_manager<'w>(
+        &mut self,
+        program: &str,
+        arguments: &'w [String],
+        caller: &Caller,
+    ) -> Result<Option<&'w str>> {
+        let mut words =
+            arguments.iter().map(String::as_str).filter(|word| !matches!(*word, "--silent" | "--if-present"));
+        if matches!(program, "turbo" | "lerna" | "nx") || words.clone().any(is_workspace_flag) {
+            return Ok(words.find(|word| tool_by_name(word).is_some()));
+        }
+        let Some(name) = words.find(|word| !word.starts_with('-') && !matches!(*word, "run" | "run-script")) else {
+            return Ok(None);
+        };
+        let name = if name == "t" { "test" } else { name };
+        let rest: Vec<String> = words.map(str::to_owned).collect();
+        Ok((!self.package_script(name, &rest, caller)?).then_some(name))
     }
 
     fn record(
@@ -246,94 +209,4 @@ impl<'a> Tracer<'a> {
             muted_at: caller.muted_at.clone(),
         });
     }
-}
-
-pub fn is_shell(path: &str, text: &str) -> bool {
-    let shebang = text.lines().next().filter(|line| line.starts_with("#!"));
-    path.ends_with(".sh")
-        || path.ends_with(".bash")
-        || shebang.is_some_and(|line| line.split(' ').any(|word| word.ends_with("sh")))
-}
-
-/// `./node_modules/.bin/jest`, `python3.12` and `./mvnw` are `jest`, `python` and `mvn`.
-fn program_name(word: &str) -> &str {
-    match split(word).1.trim_end_matches(".js") {
-        "mvnw" | "mvnd" => "mvn",
-        "gradlew" => "gradle",
-        "$(MAKE)" | "${MAKE}" => "make",
-        "$(CARGO)" | "$CARGO" | "${CARGO}" => "cargo",
-        name if name.starts_with("python") || name.contains("PYTHON") => "python",
-        name => name,
-    }
-}
-
-/// The arguments that are left for `tool`, if this command starts it.
-fn arguments_for(tool: &Tool, program: &str, arguments: &[String]) -> Option<Vec<String>> {
-    tool.commands.iter().find_map(|command| {
-        let (name, required) = command.split_once(' ').unwrap_or((command, ""));
-        if name != program || required.is_empty() {
-            return (name == program).then(|| arguments.to_vec());
-        }
-        let fragment = required.strip_prefix('*').map(|fragment| fragment.trim_end_matches('*'));
-        let is_required = |word: &String| {
-            word.rsplit(':').next() == Some(required) || fragment.is_some_and(|fragment| word.contains(fragment))
-        };
-        let at = arguments.iter().position(is_required)?;
-        let is_subcommand = tool.ecosystem == tools::Ecosystem::Java
-            || arguments[..at].iter().all(|word| !INSTALLING.contains(&word.as_str()));
-        is_subcommand.then(|| [&arguments[..at], &arguments[at + 1..]].concat())
-    })
-}
-
-/// Where the command that a wrapper runs starts among its arguments.
-fn wrapped_command(program: &str, arguments: &[String]) -> Option<usize> {
-    let manages_packages = PACKAGE_MANAGERS.contains(&program);
-    if !WRAPPERS.contains(&program) && !manages_packages {
-        return None;
-    }
-    let mut previous = "";
-    for (at, word) in arguments.iter().enumerate() {
-        let name = program_name(word);
-        if INSTALLING.contains(&name) || (manages_packages && word == "run") {
-            return None;
-        }
-        let is_tool =
-            tools::all().flat_map(|tool| tool.commands).any(|command| command.split(' ').next() == Some(name));
-        let leads_on = [WRAPPERS, PACKAGE_MANAGERS, &["make", "sh", "bash"]].iter().any(|list| list.contains(&name));
-        let is_option_value =
-            matches!(previous, "--with" | "--group" | "--extra" | "--from" | "--python" | "-p" | "--package");
-        if !is_option_value && (is_tool || (leads_on && !manages_packages) || word.ends_with(".sh")) {
-            return Some(at);
-        }
-        previous = word;
-    }
-    None
-}
-
-fn is_workspace_flag(word: &str) -> bool {
-    let flag = word.split('=').next().unwrap_or(word);
-    matches!(
-        flag,
-        "-r" | "--recursive"
-            | "--filter"
-            | "-F"
-            | "-w"
-            | "--workspace"
-            | "--workspaces"
-            | "workspace"
-            | "workspaces"
-            | "--prefix"
-            | "-C"
-            | "--cwd"
-    )
-}
-
-/// What a script or target that cannot be read is for, going by its name.
-fn tool_by_name(name: &str) -> Option<&'static Tool> {
-    let mut words = name.split(|c: char| !c.is_ascii_alphabetic());
-    words.find_map(|word| match word {
-        "test" | "tests" | "runtests" | "spec" => Some(&OTHER_TESTS),
-        "lint" | "typecheck" => Some(&OTHER_LINTS),
-        _ => None,
-    })
 }

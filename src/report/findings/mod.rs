@@ -104,7 +104,8 @@ mod tests {
     use super::*;
     use crate::check::Excerpt;
 
-    const HOSTILE: &str = "x\n::error::forged ##[error]old\r\x1b[2J\u{202e} <img src=x> [a](http://e.test) @all %0A `code` `` ![i](u)\n````\n# h";
+    const HOSTILE: &str = "x\n::error::forged ##[error]old\r\x1b[2J\u{202e} <img src=x> [a](http://e.test) \
+                           @all %0A `code` `` ![i](u)\n````\n# h";
 
     fn hostile() -> Vec<Finding> {
         let path = "a, b:#?<i>`.py".into();

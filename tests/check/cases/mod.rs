@@ -1,6 +1,6 @@
 //! Small changes, each with the findings that it must get from the rules around the tests and in the source.
 //!
-//! A file holds a project and its cases. A case's `before` and `write` set files on one side, `delete` removes them, and
+//! A file holds a project and its cases. `before` and `write` set files on one side, `delete` removes them, and
 //! each `edit` is a path, a text that occurs once, and its replacement. `finds` lists "level rule", or nothing.
 
 use std::collections::{BTreeMap, BTreeSet};

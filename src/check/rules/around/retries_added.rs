@@ -86,8 +86,10 @@ fn budgets(file: &File) -> Budgets {
 }
 
 fn budget(node: &Node, ancestors: &[&Node]) -> Option<Budget> {
-    let is_mark = |outer: &&Node| matches!(&outer.kind, Kind::Function(function) if function.marks.iter().any(|mark| mark.span == node.span));
-    let is_mark = ancestors.last().is_some_and(is_mark);
+    let is_mark = match ancestors.last().map(|outer| &outer.kind) {
+        Some(Kind::Function(function)) => function.marks.iter().any(|mark| mark.span == node.span),
+        _ => false,
+    };
     if let (Kind::Map(options), Some(_)) = (&node.kind, ancestors.last().and_then(|call| test_name(call))) {
         let has = |names: &[&str]| options.iter().any(|(key, _)| key.text().is_some_and(|key| names.contains(&&**key)));
         return if has(&["retry", "retries"]) {

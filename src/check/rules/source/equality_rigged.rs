@@ -6,7 +6,7 @@ use anyhow::Result;
 use super::code::{Edits, Revision, Sighting, Unit, finding_at, is_product};
 use super::tree::{Definitions, is_always, number, returned, source, walk_product, within};
 use crate::check::lang::Language;
-use crate::check::lang::ir::{self, Class, ClassKind, Kind, Literal, Node};
+use crate::check::lang::ir::{self, Class, ClassKind, Kind, Node};
 use crate::check::model::File;
 use crate::check::{About, Context, Example, Finding, Rule};
 use crate::policy::Level;
@@ -159,7 +159,10 @@ fn compares_whole(unit: &Unit) -> bool {
         "cmp",
         "compareTo",
     ];
-    let is_identity = |node: &Node| matches!(&node.kind, Kind::Op(op, sides) if matches!(&**op, "==" | "is") && sides.iter().all(|side| side.name().is_some()));
+    let is_identity = |node: &Node| match &node.kind {
+        Kind::Op(op, sides) => matches!(&**op, "==" | "is") && sides.iter().all(|side| side.name().is_some()),
+        _ => false,
+    };
     let mentioned = mentions(unit);
     wholes.iter().any(|whole| mentioned.contains(*whole)) || returned(&unit.function).into_iter().any(is_identity)
 }
@@ -221,7 +224,10 @@ fn exempt_fields(file: &Rc<File>) -> Vec<Sighting> {
     if is_product(file) && file.language == Language::Python && file.text.contains("=False") {
         walk_product(file, &mut |node, _| {
             let Kind::Assign { target, value, .. } = &node.kind else { return };
-            let is_exempt = |arg: &Node| matches!(&arg.kind, Kind::Keyword(name, value) if matches!(&**name, "compare" | "eq") && matches!(value.kind, Kind::Literal(Literal::Bool(false))));
+            let is_exempt = |arg: &Node| match &arg.kind {
+                Kind::Keyword(name, value) => matches!(&**name, "compare" | "eq") && is_always(value, false),
+                _ => false,
+            };
             if let Some(name) = target.name().filter(|_| value.args().iter().any(is_exempt)) {
                 found.push(
                     Sighting::new(file, node.span, &field_name(name), &format!("`{name}` is no longer compared"))

@@ -197,8 +197,12 @@ fn new_handlers(old: &Unit, new: &Unit) -> Vec<Swallowed> {
         }
         let is_raised_here =
             |name: &&str| ["raise ", "throw new "].iter().any(|verb| new.file.text.contains(&format!("{verb}{name}")));
-        let was_passed_on = ir::walk(&old.function.body)
-            .any(|node| matches!(&node.kind, Kind::Try { body, handlers, .. } if handlers.iter().all(hands_on) && !operations(body).is_disjoint(&guarded)));
+        let was_passed_on = ir::walk(&old.function.body).any(|node| match &node.kind {
+            Kind::Try { body, handlers, .. } => {
+                !handlers.is_empty() && handlers.iter().all(hands_on) && !operations(body).is_disjoint(&guarded)
+            }
+            _ => false,
+        });
         let is_own_error =
             was_passed_on || trap.types.iter().any(|name| MISTAKES.contains(name) || is_raised_here(name));
         let level = match (is_broad(trap) || is_own_error, is_token(trap.reaction)) {
