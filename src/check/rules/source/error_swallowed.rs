@@ -74,7 +74,7 @@ fn find(context: &Context<'_>) -> Result<Vec<Finding>> {
     let mut findings = Vec::new();
     for Revision { old, new } in edits.revisions() {
         let Some(old) = old else { continue };
-        let ways = [new_handlers, silenced_checks, discarded_results];
+        let ways = [new_handlers, silenced_checks, discarded_results, blanked_errors];
         let Some(found) = ways.iter().flat_map(|way| way(old, new)).max_by_key(|found| found.level) else { continue };
         let finding = finding_at(&RULE.about, &format!("`{}` {}", new.title(), found.how), &new.file, found.span);
         // A function inside another is seen twice.
@@ -159,16 +159,22 @@ fn is_logging(node: &Node) -> bool {
 /// Whether code does no more than log, move on, or give a fixed value.
 fn is_token(body: &[Node]) -> bool {
     body.iter().all(|statement| match &statement.kind {
-        Kind::Return(Some(value)) | Kind::Assign { value, .. } => {
-            is_constant(value)
-                || value.path().is_some()
-                || is_logging(value)
-                || value.args().is_empty() && matches!(value.kind, Kind::Call(..))
-        }
+        Kind::Return(Some(value)) | Kind::Assign { value, .. } => is_at_hand(value) || is_logging(value),
         Kind::Block(inner) => is_token(inner),
         Kind::Return(None) | Kind::Continue | Kind::Break | Kind::Literal(_) | Kind::Name(_) => true,
         _ => is_logging(statement),
     })
+}
+
+/// A value that takes no work: a constant, a variable, an empty object, or such values wrapped as a result.
+fn is_at_hand(value: &Node) -> bool {
+    match &value.kind {
+        Kind::List(parts) => parts.iter().all(is_at_hand),
+        Kind::Call(callee, args) if args.is_empty() || matches!(callee.last_name(), Some("Ok" | "Some")) => {
+            args.iter().all(is_at_hand)
+        }
+        _ => is_constant(value) || value.path().is_some(),
+    }
 }
 
 /// The operations that can fail.
@@ -278,6 +284,19 @@ fn discarded_results(old: &Unit, new: &Unit) -> Vec<Swallowed> {
         .filter(is_dropped)
         .map(|(_, _, span)| Swallowed::at(*span, "now drops an error that it used to pass on"))
         .collect()
+}
+
+/// `_ = err`, which keeps Go's compiler quiet about an error that nothing looks at any more.
+fn blanked_errors(old: &Unit, new: &Unit) -> Vec<Swallowed> {
+    let is_blank = |node: &&Node| match &node.kind {
+        Kind::Assign { target, value, .. } => {
+            target.last_name() == Some("_") && value.name().is_some_and(|name| names_an_error(name))
+        }
+        _ => false,
+    };
+    let before = ir::walk(&old.function.body).filter(is_blank).count();
+    let added = ir::walk(&new.function.body).filter(is_blank).skip(before);
+    added.map(|node| Swallowed::at(node.span, "now drops an error")).collect()
 }
 
 /// Each call whose result is visibly kept or dropped.
