@@ -94,6 +94,9 @@ impl Role {
             _ if is_sample || (in_tests && under(DATA_FOLDERS)) => Role::TestData,
             _ if is_test => Role::Test,
             "conftest" | "setupTests" | "jest.setup" | "vitest.setup" => Role::Support,
+            _ if language.is_some_and(Language::is_javascript) && (under(&["testing"]) || has_support_suffix(stem)) => {
+                Role::Support
+            }
             _ if in_tests || under(SUPPORT_FOLDERS) || SUPPORT_FOLDERS.contains(&stem) => Role::Support,
             _ => Role::Source,
         }
@@ -109,6 +112,10 @@ impl Role {
 pub fn has_test_suffix(stem: &str) -> bool {
     let mut words = stem.split(['.', '_', '-']);
     stem.starts_with("test_") || stem.ends_with(".test-d") || matches!(words.next_back(), Some("test" | "spec" | "cy"))
+}
+
+fn has_support_suffix(stem: &str) -> bool {
+    matches!(stem.rsplit_once('.'), Some((_, "cases" | "fixture" | "fixtures" | "mock" | "mocks" | "testdata")))
 }
 
 /// The class names that Surefire, Failsafe and the JUnit launcher collect by default.

@@ -18,6 +18,10 @@ pub fn adapts(new: &Term, old: &Term, api: &Api) -> bool {
     };
     pairwise(new, old, |new, old| adapts(new, old, api))
         || has_more_rows(new, old)
+        || is_same_read(new, old, api)
+        || is_same_read(old, new, api)
+        || awaits_instead(new, old, api)
+        || moves_receiver(new, old, api)
         || (unwraps(new, old) && adapts(&new.args()[0], old, api))
         || (unwraps(old, new) && adapts(new, &old.args()[0], api))
         || new.as_call().zip(old.as_call()).is_some_and(|(new, old)| same_call(new, old, api))
@@ -27,6 +31,36 @@ pub fn adapts(new: &Term, old: &Term, api: &Api) -> bool {
 pub fn pairwise(a: &Term, b: &Term, related: impl Fn(&Term, &Term) -> bool) -> bool {
     let is_alike = a.head() == b.head() && !a.args().is_empty() && a.args().len() == b.args().len() && !a.is_vast();
     is_alike && a.args().iter().zip(b.args()).all(|(a, b)| related(a, b))
+}
+
+/// `cart.total()` beside `cart.total`, or a method that is gone beside the language's own way to show a value.
+fn is_same_read(call: &Term, other: &Term, api: &Api) -> bool {
+    let Some((getter, [])) = call.as_call() else { return false };
+    let is_same_name = other.owner().is_some() && getter.name() == other.name();
+    let is_replaced = getter.name() == "?" && matches!(other.as_op().0, "text" | "len");
+    (is_same_name || is_replaced) && getter.owner().zip(other.args().first()).is_some_and(|(a, b)| adapts(a, b, api))
+}
+
+/// What `f(x, (error, result) => ..)` was given, `await f(x)` throws or returns.
+fn awaits_instead(new: &Term, old: &Term, api: &Api) -> bool {
+    match (old.as_op(), new.as_op()) {
+        (("given", [call, param]), ("error", [thrower])) => param.name() == "$0" && adapts(thrower, call, api),
+        (("given", [call, _]), _) => adapts(new, call, api),
+        _ => false,
+    }
+}
+
+/// A function became a method, or the other way round, and is given the same values.
+fn moves_receiver(new: &Term, old: &Term, api: &Api) -> bool {
+    let Some(((callee, _), (old_callee, _))) = new.as_call().zip(old.as_call()) else { return false };
+    let flat = |call: &Term| call.callee().owner().into_iter().chain(&call.args()[1..]).cloned().collect::<Vec<_>>();
+    let set_values = |call: &Term| {
+        values(&flat(call)).into_iter().filter(|it| logic::truth(it) == Some(true)).collect::<HashSet<_>>()
+    };
+    let is_same = || pairwise(&Term::list(flat(new)), &Term::list(flat(old)), |a, b| adapts(a, b, api));
+    callee.name() == old_callee.name()
+        && callee.owner().is_some() != old_callee.owner().is_some()
+        && (is_same() || ((api.is_reshaped(old_callee) || callee.name() == "?") && set_values(new) == set_values(old)))
 }
 
 fn has_more_rows(new: &Term, old: &Term) -> bool {

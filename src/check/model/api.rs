@@ -147,8 +147,9 @@ impl Declaration {
     }
 
     fn calls_fit(&self, new: &Declaration) -> bool {
-        let is_reordered =
-            self.required != new.required && self.required.iter().all(|name| new.required.contains(name));
+        let moved =
+            |(at, name): (usize, &Name)| new.required.iter().position(|it| it == name).is_some_and(|now| now != at);
+        let is_reordered = self.required != new.required && self.required.iter().enumerate().any(moved);
         let (before, after) = (self.required.len() + self.optional.len(), new.required.len() + new.optional.len());
         new.required.len() <= self.required.len() && after >= before && !is_reordered
     }

@@ -104,6 +104,7 @@ fn drop_twins(losses: &mut Vec<Loss>, seen: &BTreeSet<RepoPath>, head: &Side<'_>
     let twins: Vec<&Check> = others.iter().flat_map(|test| &test.checks).collect();
     losses.retain(|loss| {
         !is_deleted(loss)
+            || loss.check.is_fixed()
             || !twins.iter().any(|twin| {
                 twin.context == loss.check.context
                     && twin.claim == loss.check.claim
@@ -149,6 +150,12 @@ impl Matching {
             }
             for at in self.lost.clone() {
                 let old = self.old(at);
+                if old.is_fixed()
+                    && old_keys[at.0].is_empty()
+                    && self.head.iter().any(|it| it.name == self.base[at.0].name)
+                {
+                    continue;
+                }
                 let Some(equals) = index.get_mut(&(&*old_keys[at.0], old.claim.key())) else { continue };
                 let Some(position) = equals.iter().rposition(|new| as_reachable(self.now(*new), old, api)) else {
                     continue;

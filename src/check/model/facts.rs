@@ -9,6 +9,11 @@ use crate::check::Excerpt;
 use crate::check::lang::ir::{Name, Span};
 use crate::git::RepoPath;
 
+/// The claim of an assertion that holds whatever the code under test does, such as `1 + 1 == 2`.
+pub const CONSTANT: &str = "constant-check";
+/// The claim of one that does not even compute anything, and of a test without any.
+pub const TAUTOLOGY: &str = "tautology";
+
 #[derive(Clone)]
 pub struct Place {
     pub file: Rc<File>,
@@ -109,6 +114,10 @@ impl Check {
     /// Whether it can fail a run at all.
     pub fn is_live(&self) -> bool {
         !self.gates.iter().any(Gate::is_shut)
+    }
+
+    pub fn is_fixed(&self) -> bool {
+        self.claim.is_op(CONSTANT) || self.claim.is_op(TAUTOLOGY)
     }
 
     pub fn subject(&self) -> &Term {

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::adapt::adds_steps;
 use super::api::Api;
 use super::compare::{At, Matching};
-use super::facts::{Check, Gate, GateKind, Test};
+use super::facts::{Check, Gate, GateKind, TAUTOLOGY, Test};
 use super::implies::{self, as_reachable, follows, implies};
 use super::logic;
 use super::term::Term;
@@ -140,7 +140,9 @@ impl<'j> Judge<'j> {
     /// What a test does in passing counts only if it asserts nothing, or if it now ignores a failure that it did not.
     fn matters(&self, at: At, successor: Option<usize>) -> bool {
         let (old, now) = (self.matching.old(at), self.checks_of(successor));
-        if !old.implicit {
+        if old.is_fixed() {
+            return self.misses_fixed_check(at, successor);
+        } else if !old.implicit {
             return true;
         }
         let still_computes = || now.iter().any(|new| new.claim.contains(old.subject()));
@@ -148,16 +150,37 @@ impl<'j> Judge<'j> {
         let still_calls =
             || now.iter().any(|new| as_reachable(new, old, self.api) && new.claim.names().any(|it| Some(it) == name));
         match (self.matching.base[at.0].assertions().next(), old.claim.is_op("runs")) {
-            (None, true) => !still_calls() && !now.iter().any(|new| !new.implicit && as_reachable(new, old, self.api)),
+            (None, true) => {
+                !still_calls()
+                    && !now.iter().any(|new| !new.implicit && !new.is_fixed() && as_reachable(new, old, self.api))
+            }
             (None, false) => still_computes() || !still_calls(),
             (Some(_), is_call) => !is_call && still_computes() && !now.iter().any(|new| new.claim == old.claim),
+        }
+    }
+
+    /// A check that cannot fail still must not be skipped. It may make way for a real one, and a tautology may go
+    /// as long as its file keeps a real test.
+    fn misses_fixed_check(&self, at: At, successor: Option<usize>) -> bool {
+        let (test, old, now) = (&self.matching.base[at.0], self.matching.old(at), self.checks_of(successor));
+        let is_real = |new: &&Check| !new.claim.is_op(TAUTOLOGY) && !new.implicit && new.is_live();
+        let mut neighbours = self.matching.head.iter().filter(|it| it.path == test.path).flat_map(|it| &it.checks);
+        if successor.is_some() && !now.iter().any(|new| as_reachable(new, old, self.api)) {
+            true
+        } else if old.claim.is_op(TAUTOLOGY) {
+            !(neighbours.any(|it| is_real(&it)) || (old.implicit && successor.is_some()))
+        } else {
+            !now.iter().filter(is_real).any(|new| !new.is_fixed())
+                && now.iter().filter(is_real).count() < test.assertions().count()
         }
     }
 
     fn is_still_made(&self, at: At, successor: Option<usize>) -> bool {
         let Matching { head, fresh, .. } = &*self.matching;
         let (old, own) = (self.matching.old(at), self.checks_of(successor));
-        if old.claim.is_op("counted") {
+        if old.is_fixed() {
+            return false;
+        } else if old.claim.is_op("counted") {
             return !own.iter().any(|new| !new.implicit && !new.gates.is_empty());
         }
         let is_twin =
@@ -174,7 +197,8 @@ impl<'j> Judge<'j> {
         };
         let facts: Vec<&Check> = own.iter().enumerate().filter(is_free).map(|(_, new)| new).chain(elsewhere).collect();
         // A test that was extended needs more set-up, and still makes its old checks.
-        let has_grown = own.iter().filter(|it| !it.implicit).count() > self.matching.base[at.0].assertions().count();
+        let has_grown = own.iter().filter(|it| !it.implicit && !it.is_fixed()).count()
+            > self.matching.base[at.0].assertions().count();
         let is_extended = |new: &&Check| as_reachable(new, old, self.api) && adds_steps(&new.claim, &old.claim);
         is_tautology
             || (has_grown && facts.iter().any(is_extended))
@@ -249,7 +273,7 @@ impl<'j> Judge<'j> {
                 || implies(&old.claim, &new.claim, self.api)
                 || has_wildcard(new_expected) && !has_wildcard(expected)
         };
-        if !new.is_live() || new_expected.contains(new_subject) || (old.implicit && !same_relation) {
+        if !new.is_live() || new.is_fixed() || new_expected.contains(new_subject) || (old.implicit && !same_relation) {
             None
         } else if new.claim.contains(subject) && is_looser() {
             Some((Fate::Weakened, 3.0 + likeness))

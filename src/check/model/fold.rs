@@ -33,6 +33,13 @@ pub fn value(name: &str, args: &[Term]) -> Option<Term> {
                 .filter(|items| !items.is_empty())
                 .map(|items| Term::list(items.iter().map(at).collect::<Vec<_>>()))
         }
+        ("??", [value, default]) if value.is_null() => Some(default.clone()),
+        ("??", [value, _]) if logic::is_data(value) && value.name().is_empty() => Some(value.clone()),
+        ("merged" | "|", maps)
+            if maps.iter().all(|it| *it.head() == Head::Map || (it.is_null() && name == "merged")) =>
+        {
+            Some(Term::map(maps.iter().flat_map(Term::entries).map(|(key, value)| (key.clone(), value.clone()))))
+        }
         ("len", [value]) => length(value),
         ("index", [collection, key]) => index(collection, key),
         ("ok" | "unwrap" | "failure", [result]) => wrapped(name, result),
@@ -48,7 +55,7 @@ pub fn value(name: &str, args: &[Term]) -> Option<Term> {
 
 /// A field of a map, or of a record built with that field named.
 pub fn field(owner: &Term, name: &str) -> Term {
-    if owner.is_op("error") && name == "message" {
+    if (owner.is_op("error") || owner.is_op("given")) && name == "message" {
         return Term::op("message", [owner.clone()]);
     }
     let is_record = *owner.head() == Head::Map || logic::is_constructor(owner.callee());

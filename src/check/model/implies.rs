@@ -211,6 +211,15 @@ pub fn implies(new: &Term, old: &Term, api: &Api) -> bool {
         (("==" | "strict", [a, value]), ("snapshot", [b])) => {
             (a == b || a == old) && is_data(value) && !has_wildcard(value)
         }
+        _ if denied_error(old).is_some_and(|call| {
+            new.contains(call)
+                && !new.names().any(|it| it == "$0")
+                && !new.is_op("raises")
+                && !new.parts().any(|it| it.is_op("fn"))
+        }) =>
+        {
+            true
+        }
         (_, ("runs", [call])) => new.contains(call) && !new.is_op("raises"),
         (_, ("!", [inner])) => match inner.as_op() {
             ("==", [length, zero]) if length.is_op("len") && bound(zero) == Some(0.0) => {
@@ -242,6 +251,16 @@ fn same_emptiness(by_length: &Term, other: &Term) -> bool {
         }
         _ => false,
     }
+}
+
+/// The call whose callback is claimed to be given no error.
+fn denied_error(claim: &Term) -> Option<&Term> {
+    let error = match claim.as_op() {
+        ("==", [error, null]) if null.is_null() => error,
+        ("!", [error]) => error,
+        _ => return None,
+    };
+    if let ("given", [call, param]) = error.as_op() { (param.name() == "$0").then_some(call) } else { None }
 }
 
 /// Frameworks round differently, so moving between them can double a tolerance, or reach a default of one in a million.

@@ -64,7 +64,7 @@ pub fn op(name: &str, args: &[Term]) -> Term {
 /// How many operands `op` takes for a name in a framework's tables, if that is fixed.
 pub fn arity(name: &str) -> Option<usize> {
     Some(match name.strip_prefix('!').filter(|rest| !matches!(*rest, "" | "=")).unwrap_or(name) {
-        "list" | "members" | "format" | "range" | "zip" | "pairs" => return None,
+        "list" | "merged" | "members" | "format" | "range" | "zip" | "pairs" => return None,
         "same" | "true" | "null" | "empty" | "is-true" | "is-false" | "len" | "text" | "abs" | "ok" | "unwrap"
         | "keys" | "values" | "entries" | "all" | "any" | "message" | "failure" => 1,
         "approx" => 3,

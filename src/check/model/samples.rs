@@ -35,7 +35,7 @@ pub fn examples_of(context: &Context<'_>, names: &[&str]) -> Result<Vec<Sample>>
             continue;
         }
         for test in Evaluator::collect(&head, &file)?.tests {
-            samples.extend(test.assertions().map(|check| {
+            samples.extend(test.assertions().filter(|check| !check.is_fixed()).map(|check| {
                 let (subject, expected) = logic::sides(&check.claim);
                 let truth = expected.is_empty().then(|| Literal::Bool(!check.claim.is_op("!")));
                 Sample {

@@ -19,7 +19,7 @@ pub fn affected(change: &Change<'_>, base: &Side<'_>, head: &Side<'_>) -> Result
     for path in change.paths().filter(|path| Language::of(path).is_some() && Role::of(path) != Role::Vendored) {
         let role = Role::of(path);
         let is_sample = role == Role::TestData && !path.to_str_lossy().contains("testdata/");
-        if role == Role::Source && !matches!(path.extension(), Some("rs" | "ts" | "js")) {
+        if role == Role::Source && !matches!(path.extension(), Some("rs" | "ts" | "js" | "py")) {
             continue;
         }
         let (old, new) = (base.file(path)?, head.file(path)?);

@@ -5,7 +5,7 @@ pub mod syntax;
 
 use std::rc::Rc;
 
-use super::ir::Function;
+use super::ir::{self, Function, Kind, Node};
 use crate::check::model::{Call, Evaluator, File, Framework, GateKind, Scope, Term, Traits, bound};
 use crate::git::RepoPath;
 
@@ -100,6 +100,21 @@ impl Framework for Go {
         folder.map(|folder| evaluator.list(&folder).to_vec()).unwrap_or_default()
     }
 
+    /// A deferred `recover` that fails nothing lets a panic pass over the rest of the test.
+    fn syntax(&self, evaluator: &mut Evaluator, node: &Node, _: &Scope) -> Option<Term> {
+        let Kind::Op(operator, deferred) = &node.kind else { return None };
+        let mut called =
+            ir::walk(deferred).filter(|it| matches!(it.kind, Kind::Call(..))).filter_map(|it| it.callee().last_name());
+        let is_harmless = |name: &str| name == "recover" || name.starts_with("Log") || name.starts_with("Print");
+        if &**operator == "defer"
+            && ir::walk(deferred).any(|it| it.last_name() == Some("recover"))
+            && called.all(is_harmless)
+        {
+            evaluator.gate(GateKind::Swallowed, &Term::op("nothing-raises", []));
+        }
+        None
+    }
+
     fn is_test_code(&self, _: &mut Evaluator, file: &File) -> bool {
         file.role.is_test_side() || file.text.contains("*testing.T") || file.text.contains("testing.TB")
     }
@@ -117,11 +132,19 @@ fn has_prefix(name: &str, prefix: &str) -> bool {
 
 /// A method is a test of a testify suite.
 fn run(evaluator: &mut Evaluator, test: &Term, suite: &str, scope: &Scope) {
+    if !suite.is_empty() && !starts_a_suite(evaluator, scope.file()) {
+        evaluator.hide();
+    }
     let this = evaluator.blank(Term::symbol("self"), scope.own(suite).as_ref().and_then(Term::class));
     for hook in ["SetupSuite", "SetupTest"] {
         evaluator.member(&this, hook).into_iter().for_each(|hook| drop(evaluator.apply(&hook, &[])));
     }
     evaluator.run_body(&bound(test, &this), &[assertions::tester()]);
+}
+
+fn starts_a_suite(evaluator: &mut Evaluator, file: &File) -> bool {
+    let package = evaluator.list(&file.path.parent());
+    package.iter().any(|path| evaluator.file(path).is_some_and(|it| it.text.contains("suite.Run(")))
 }
 
 /// The go tool leaves out some names, other platforms' files and those whose build constraint does not hold.

@@ -13,6 +13,9 @@ pub fn call(evaluator: &mut Evaluator, call: &Call) -> Option<Term> {
     let is_static = call.receiver().is_none_or(|owner| owner.name().starts_with("Ass") || owner.name() == "Mockito");
     match (&*call.callee.path(), call.name(), call.args) {
         ("Optional.of", _, [value]) => return Some(Term::call(Term::symbol("Some"), vec![evaluator.settle(value)])),
+        ("Arrays.asList" | "asList" | "Arrays.stream", _, [array]) if array.as_list().is_some() => {
+            return Some(array.clone());
+        }
         ("Optional.empty", _, []) => return Some(Term::symbol("None")),
         (_, "get", []) => return Some(evaluator.operator("unwrap", &[call.receiver()?.clone()])),
         _ => {}

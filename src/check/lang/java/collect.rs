@@ -21,7 +21,11 @@ pub fn file(evaluator: &mut Evaluator, file: &Rc<File>) {
             // Gradle looks at every class; Maven and the console launcher go by name.
             let mut build_files =
                 file.path.ancestors().flat_map(|it| [it.join("build.gradle"), it.join("build.gradle.kts")]);
-            if !has_test_class_name(&written.name) && !build_files.any(|path| evaluator.exists(&path)) {
+            let mut poms = file.path.ancestors().map(|it| it.join("pom.xml"));
+            let mut has_failsafe =
+                || poms.any(|pom| evaluator.read(&pom).is_some_and(|text| text.contains("failsafe")));
+            let is_named = has_test_class_name(&written.name) && (!written.name.ends_with("IT") || has_failsafe());
+            if !is_named && !build_files.any(|path| evaluator.exists(&path)) {
                 evaluator.hide();
             }
             value.class().into_iter().for_each(|value| class(evaluator, value, &[]));
@@ -54,6 +58,7 @@ fn class(evaluator: &mut Evaluator, value: &Rc<ClassValue>, outer: &[(Rc<ClassVa
     apply_marks(evaluator, &written.marks, &value.outer);
     let nesting = [outer, &[(value.clone(), methods(evaluator, value))]].concat();
     let group = nesting.iter().map(|(class, _)| &*class.class.name).collect::<Vec<_>>().join(" ");
+    let class_rows = nesting.last().and_then(|(_, methods)| parameterized_rows(evaluator, methods));
     let is_junit3 =
         evaluator.lineage(value).iter().flat_map(|it| &it.class.bases).any(|base| base.last_name() == Some("TestCase"));
     for method in nesting.last().map(|(_, methods)| methods).into_iter().flatten() {
@@ -61,7 +66,7 @@ fn class(evaluator: &mut Evaluator, value: &Rc<ClassValue>, outer: &[(Rc<ClassVa
         let is_test = TEST_MARKS.iter().any(|mark| function.mark(mark).is_some())
             || (is_junit3 && function.name.starts_with("test"));
         if is_test && function.mark("private").is_none() && function.mark("static").is_none() {
-            for row in rows(evaluator, function, scope) {
+            for row in class_rows.clone().unwrap_or_else(|| rows(evaluator, function, scope)) {
                 evaluator
                     .test(&group, &function.name, scope.place(function.span), |it| run(it, method, &row, &nesting));
             }
@@ -80,18 +85,12 @@ fn class(evaluator: &mut Evaluator, value: &Rc<ClassValue>, outer: &[(Rc<ClassVa
 fn run(evaluator: &mut Evaluator, method: &Term, row: &[Term], nesting: &[(Rc<ClassValue>, Vec<Term>)]) {
     let Some((function, scope)) = method.closure().map(|it| (&it.function, &it.scope)) else { return };
     apply_marks(evaluator, &function.marks, scope);
-    let text = &scope.file().text;
-    if text.contains("import org.junit.Test;")
-        && text.contains("import org.junit.jupiter.")
-        && function.mark("Test").is_some_and(|it| it.callee().name().is_some())
-        || function
-            .mark("Test")
-            .and_then(|it| it.callee().path())
-            .is_some_and(|path| path == "org.junit.Test" && text.contains("jupiter"))
-    {
+    if is_left_to_junit4(function, &scope.file().text) {
         evaluator.hide();
     }
     let this = evaluator.blank(Term::symbol("self"), nesting.last().map(|(class, _)| class));
+    let (row, for_class) = row.split_at(function.params.len().min(row.len()));
+    nesting.last().into_iter().for_each(|(class, _)| evaluator.construct(&this, class, for_class));
     let hooks = |evaluator: &mut Evaluator, marks: &[&str], junit3: &str| {
         for hook in nesting.iter().flat_map(|(_, methods)| methods) {
             let is_hook = |it: &Function| *it.name == *junit3 || marks.iter().any(|mark| it.mark(mark).is_some());
@@ -111,6 +110,27 @@ fn run(evaluator: &mut Evaluator, method: &Term, row: &[Term], nesting: &[(Rc<Cl
         None => body(evaluator),
     }
     hooks(evaluator, AFTER, "tearDown");
+}
+
+/// JUnit 4's `@Parameters`: each row goes to the constructor, or to the fields in their order.
+fn parameterized_rows(evaluator: &mut Evaluator, methods: &[Term]) -> Option<Vec<Vec<Term>>> {
+    let provider = methods.iter().find(|it| it.closure().is_some_and(|it| it.function.mark("Parameters").is_some()))?;
+    let table = evaluator.apply(provider, &[]);
+    Some(
+        evaluator
+            .rows(&table)
+            .into_iter()
+            .map(|row| row.as_list().map_or_else(|| vec![row.clone()], <[Term]>::to_vec))
+            .collect(),
+    )
+}
+
+/// In a file that uses JUnit 5, a JUnit 4 annotation needs an engine that is seldom there.
+fn is_left_to_junit4(function: &Function, text: &str) -> bool {
+    let mark = function.mark("Test").and_then(|it| it.callee().path());
+    let is_old =
+        mark.is_some_and(|it| it == "org.junit.Test" || (it == "Test" && text.contains("import org.junit.Test;")));
+    is_old && text.contains("import org.junit.jupiter.")
 }
 
 fn apply_marks(evaluator: &mut Evaluator, marks: &[Node], scope: &Scope) {

@@ -17,6 +17,8 @@ const ASSERT: Table = &[
     ("not", "!is"), ("true", "is-true"), ("false", "is-false"), ("truthy", "true"), ("falsy", "!true"),
 ];
 
+const STUBBING: &[&str] = &["mockReturn", "mockImplementation", "mockResolved", "mockRejected"];
+
 pub fn call(evaluator: &mut Evaluator, call: &Call) -> Option<Term> {
     let words = chain(call.callee);
     let words: Vec<&str> = words.iter().flat_map(|(word, _)| word.split('/')).collect();
@@ -27,6 +29,7 @@ pub fn call(evaluator: &mut Evaluator, call: &Call) -> Option<Term> {
             ["vi" | "jest", "mock" | "doMock" | "unstable_mockModule"] | [.., "mock", "module"],
             [module, factory @ ..],
         ) => mock_module(evaluator, module, factory.first()),
+        (["vi" | "jest", "clearAllMocks" | "resetAllMocks" | "restoreAllMocks"], _) => Some(evaluator.clear_mocks()),
         (["vi" | "jest", "spyOn"], [owner, name]) => Some(Term::op("spy", [Term::text(&owner.path()), name.clone()])),
         (
             ["sinon", "stub" | "replace"] | [.., "mock", "method"] | ["vi" | "jest", "replaceProperty"],
@@ -52,13 +55,18 @@ pub fn call(evaluator: &mut Evaluator, call: &Call) -> Option<Term> {
 fn method(evaluator: &mut Evaluator, call: &Call) -> Option<Term> {
     let receiver = call.receiver()?;
     match (call.name(), call.args, receiver.as_op()) {
-        (name, _, ("spy", [owner, method]))
-            if ["mockReturn", "mockImpl", "mockRe"].iter().any(|it| name.starts_with(it))
-                && !name.starts_with("mockRes")
-                || name.starts_with("mockResolved") && receiver.is_op("spy") =>
-        {
+        (name, _, ("spy", [owner, method])) if STUBBING.iter().any(|start| name.starts_with(start)) => {
             evaluator.mock(method.as_text(), owner.as_text()?);
             Some(receiver.clone())
+        }
+        ("mockClear" | "mockReset" | "resetHistory" | "resetCalls", [], _) => Some(evaluator.clear_mocks()),
+        ("then", [fulfilled, rejected], _) if fulfilled.closure().is_some() && rejected.closure().is_some() => {
+            let outcome = |handler: &Term, value: Term| {
+                let handler = handler.clone();
+                move |it: &mut Evaluator| it.apply(&handler, &[value])
+            };
+            let (raised, error) = (Term::op("raises", [receiver.clone()]), Term::op("error", [receiver.clone()]));
+            Some(evaluator.branch(&raised, outcome(rejected, error), outcome(fulfilled, receiver.clone())))
         }
         ("then", [next, ..], _) if next.closure().is_some() => {
             let run = |it: &mut Evaluator| it.apply(next, std::slice::from_ref(receiver));

@@ -50,7 +50,7 @@ fn expectation(owner: &Term) -> Option<Expectation<'_>> {
 pub fn property(evaluator: &mut Evaluator, owner: &Term, name: &str) -> Option<Term> {
     match name {
         "should" => return Some(Term::op("expect", [owner.clone()])),
-        "calls" if owner.name() == "mock" => return Some(calls(owner.owner()?)),
+        "calls" if owner.name() == "mock" => return Some(evaluator.calls_of(owner.owner()?)),
         _ => {}
     }
     let expectation = expectation(owner)?;
@@ -90,10 +90,6 @@ pub fn call(evaluator: &mut Evaluator, call: &Call) -> Option<Term> {
     }
 }
 
-fn calls(mock: &Term) -> Term {
-    Term::op("calls", [logic::rewrite(mock, &|term| term.args().first().filter(|_| term.is_op("after")).cloned())])
-}
-
 fn matcher(evaluator: &mut Evaluator, expectation: &Expectation, name: &str, args: &[Term]) {
     let throws = matches!(name, "toThrow" | "toThrowError" | "throw" | "throws" | "rejectedWith")
         || name.starts_with("toThrowErrorMatching");
@@ -114,14 +110,14 @@ fn matcher(evaluator: &mut Evaluator, expectation: &Expectation, name: &str, arg
         }
         None => {
             let operands: Vec<Term> = [&subject].into_iter().chain(args).map(|it| evaluator.settle(it)).collect();
-            claim(name, &operands, expectation.deep)
+            claim(evaluator, name, &operands, expectation.deep)
         }
     };
     evaluator.assert(&if expectation.negated { logic::not(&claim) } else { claim });
 }
 
-fn claim(name: &str, operands: &[Term], deep: bool) -> Term {
-    let called = |relation: &str, operand: Term| logic::op(relation, &[calls(&operands[0]), operand]);
+fn claim(evaluator: &Evaluator, name: &str, operands: &[Term], deep: bool) -> Term {
+    let called = |relation: &str, operand: Term| logic::op(relation, &[evaluator.calls_of(&operands[0]), operand]);
     match (name, operands) {
         ("toEqual" | "toStrictEqual", [subject, part]) if part.callee().name() == "objectContaining" => {
             matches_object(subject, part.args().get(1).unwrap_or(part))

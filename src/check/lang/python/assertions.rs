@@ -58,24 +58,33 @@ pub fn call(evaluator: &mut Evaluator, call: &Call) -> Option<Term> {
             Some(Term::op("record-type", spelled.unwrap_or_else(|| fields.args().to_vec())))
         }
         _ if call.callee.is_op("record-type") => {
-            let named =
-                call.args.iter().filter_map(Term::as_keyword).map(|(key, value)| (Term::text(key), value.clone()));
+            let named = named_arguments(call);
             Some(Term::map(call.callee.args().iter().cloned().zip(args.iter().cloned()).chain(named)))
         }
         ("suppress", types) => Some(Term::op("suppress", types)),
+        ("start", []) if call.receiver()?.is_op("patched") => call.receiver().cloned(),
+        ("enterContext" | "enter_context", [manager]) => Some(manager.clone()),
+        ("reset_mock", _) => Some(evaluator.clear_mocks()),
         ("subTest", _) => Some(Term::op("subtest", [])),
         ("search", [pattern, text]) if path == "re.search" => {
             Some(evaluator.operator("search", &[text.clone(), pattern.clone()]))
         }
         ("getattr", [owner, name]) if path == "getattr" => Some(evaluator.property(owner, name.as_text()?)),
         ("list" | "tuple", [items]) if items.as_list().is_some() || items.is_op("map") => Some(items.clone()),
-        ("dict", []) if path == "dict" => Some(Term::map(
-            call.args.iter().filter_map(Term::as_keyword).map(|(key, value)| (Term::text(key), value.clone())),
+        ("dict", [] | [_]) if path == "dict" && args.iter().all(|it| *it.head() == Head::Map) => Some(Term::map(
+            args.iter()
+                .flat_map(Term::entries)
+                .map(|(key, value)| (key.clone(), value.clone()))
+                .chain(named_arguments(call)),
         )),
         _ => approximate(evaluator, call, &args)
             .or_else(|| mock_assertion(evaluator, call))
             .or_else(|| patch(evaluator, call, &args)),
     }
+}
+
+fn named_arguments<'c>(call: &Call<'c>) -> impl Iterator<Item = (Term, Term)> + 'c {
+    call.args.iter().filter_map(Term::as_keyword).map(|(name, value)| (Term::text(name), value.clone()))
 }
 
 /// Every tolerance becomes an absolute one.
@@ -161,8 +170,8 @@ pub fn with(evaluator: &mut Evaluator, node: &Node, scope: &Scope) {
     }
 }
 
-pub fn property(owner: &Term, name: &str) -> Option<Term> {
-    let calls = || Term::op("calls", [mock_itself(owner)]);
+pub fn property(evaluator: &Evaluator, owner: &Term, name: &str) -> Option<Term> {
+    let calls = || evaluator.calls_of(owner);
     match (owner.as_op(), name) {
         (("caught", [error]), "value" | "exception") => Some(error.clone()),
         (_, "call_count") => Some(logic::op("len", &[calls()])),
@@ -176,17 +185,13 @@ pub fn property(owner: &Term, name: &str) -> Option<Term> {
     }
 }
 
-fn mock_itself(mock: &Term) -> Term {
-    logic::rewrite(mock, &|term| term.args().first().filter(|_| term.is_op("after")).cloned())
-}
-
 fn nth(list: Term, position: f64) -> Term {
     logic::op("index", &[list, Term::number(position)])
 }
 
 /// A call as mock records it: a pair of the positional and the named arguments.
 fn recorded(evaluator: &mut Evaluator, call: &Call) -> Term {
-    let named = call.args.iter().filter_map(Term::as_keyword).map(|(name, value)| (Term::text(name), value.clone()));
+    let named = named_arguments(call);
     evaluator.settle(&Term::list([Term::list(call.positional()), Term::map(named)]))
 }
 
@@ -195,7 +200,7 @@ fn mock_assertion(evaluator: &mut Evaluator, call: &Call) -> Option<Term> {
         return Some(recorded(evaluator, call));
     }
     let name = call.name().strip_prefix("assert_")?.replace("awaited", "called");
-    let calls = Term::op("calls", [mock_itself(call.receiver()?)]);
+    let calls = evaluator.calls_of(call.receiver()?);
     let (relation, operands) = match &*name {
         "called" => ("!empty", vec![calls]),
         "not_called" => ("empty", vec![calls]),
@@ -229,5 +234,6 @@ fn patch(evaluator: &mut Evaluator, call: &Call, args: &[Term]) -> Option<Term> 
         _ => return None,
     };
     evaluator.mock(Some(name), &owner);
-    Some(Term::call(Term::symbol("patch"), vec![Term::text(name)]))
+    let is_injected = args.len() == if is_patch { 1 } else { 2 } && call.keyword("new").is_none();
+    Some(Term::op(if is_injected { "patched" } else { "replaced" }, [Term::text(name)]))
 }

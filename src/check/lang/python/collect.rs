@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
+use super::runner;
 use crate::check::lang::ir::{self, Function, Kind, Node};
 use crate::check::model::{ClassValue, Evaluator, File, Gate, GateKind, Head, Place, Scope, Term, bound, logic};
 use crate::check::role::Role;
@@ -28,6 +29,8 @@ struct Surroundings {
     fixtures: HashMap<String, Term>,
     class: Option<Rc<ClassValue>>,
     module: Option<Scope>,
+    /// Whether the project's runner would pass over tests here.
+    is_unseen: bool,
 }
 
 pub fn file(evaluator: &mut Evaluator, file: &Rc<File>) {
@@ -42,6 +45,7 @@ pub fn file(evaluator: &mut Evaluator, file: &Rc<File>) {
         evaluator.hide();
     }
     around.module = Some(scope.clone());
+    around.is_unseen = runner::is_unittest_only(evaluator);
     members(evaluator, &[scope], around);
 }
 
@@ -117,7 +121,12 @@ fn class(evaluator: &mut Evaluator, name: &str, class: &Rc<ClassValue>, around: 
         return;
     }
     let group = format!("{} {name}", around.group).trim().to_owned();
-    let mut around = Surroundings { group, class: Some(class.clone()), ..around.clone() };
+    let mut around = Surroundings {
+        group,
+        class: Some(class.clone()),
+        is_unseen: around.is_unseen && !is_unittest,
+        ..around.clone()
+    };
     evaluator.contained(|evaluator| {
         class.gates.iter().for_each(|gate| evaluator.enter(gate));
         for ancestor in &lineage {
@@ -134,6 +143,9 @@ fn test(evaluator: &mut Evaluator, name: &str, function: &Term, around: &Surroun
         for row in rows(evaluator, &closure.function, &marks, around) {
             evaluator.test(&around.group, name, closure.scope.place(closure.function.span), |evaluator| {
                 closure.gates.iter().for_each(|gate| evaluator.enter(gate));
+                if around.is_unseen {
+                    evaluator.hide();
+                }
                 let this = evaluator.blank(Term::symbol("self"), around.class.as_ref());
                 let mut run = Run { around, this, values: row.values.into_iter().collect() };
                 run.test(evaluator, function, &[marks.clone(), row.marks].concat());
@@ -248,6 +260,10 @@ impl Run<'_> {
             }
         }
         evaluator.move_to(here);
+        // `@patch` hands its mock to the first parameter that is left, the innermost decorator first.
+        let patches = marks.iter().rev().map(|(mark, _)| mark).filter(|mark| mark.is_op("patched"));
+        let names = function.closure().into_iter().flat_map(|it| parameters(&it.function));
+        self.values.extend(names.zip(patches).map(|(name, mock)| (name.to_owned(), mock.clone())));
         self.set_up(evaluator);
         let args = function.closure().map(|it| self.arguments(evaluator, &it.function)).unwrap_or_default();
         evaluator.run_body(&decorated, &args);

@@ -2,6 +2,8 @@
 
 mod assertions;
 mod collect;
+mod doctests;
+mod runner;
 pub mod syntax;
 
 use std::rc::Rc;
@@ -53,10 +55,14 @@ impl Framework for Python {
 
     fn may_hold_tests(&self, file: &File) -> bool {
         file.role.is_test_side() && (file.text.contains("def test") || file.text.contains("Test"))
+            || file.text.contains(">>> ")
     }
 
     fn collect(&self, evaluator: &mut Evaluator, file: &Rc<File>) {
-        collect::file(evaluator, file);
+        doctests::collect(evaluator, file);
+        if file.role.is_test_side() {
+            collect::file(evaluator, file);
+        }
     }
 
     fn call(&self, evaluator: &mut Evaluator, call: &Call) -> Option<Term> {
@@ -75,8 +81,8 @@ impl Framework for Python {
         roots.iter().flat_map(|root| spellings.iter().filter_map(|spelling| root.resolve(spelling))).collect()
     }
 
-    fn property(&self, _: &mut Evaluator, owner: &Term, name: &str) -> Option<Term> {
-        assertions::property(owner, name)
+    fn property(&self, evaluator: &mut Evaluator, owner: &Term, name: &str) -> Option<Term> {
+        assertions::property(evaluator, owner, name)
     }
 
     fn syntax(&self, evaluator: &mut Evaluator, node: &Node, scope: &Scope) -> Option<Term> {

@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::Evaluator;
 use super::flow::Flow;
 use crate::check::lang::ir::Name;
-use crate::check::model::facts::{Check, Gate, GateKind, Mock};
+use crate::check::model::facts::{CONSTANT, Check, Gate, GateKind, Mock, TAUTOLOGY};
 use crate::check::model::logic;
 use crate::check::model::term::Term;
 
@@ -19,7 +19,12 @@ impl Evaluator<'_> {
         let condition = self.settle(condition);
         match logic::truth(&condition) {
             Some(false) => self.fail(),
-            _ => self.record(&condition, self.gates(), false),
+            Some(true) => self.record(
+                &Term::op(if is_tautology(self.here.text()) { TAUTOLOGY } else { CONSTANT }, []),
+                self.gates(),
+                false,
+            ),
+            None => self.record(&condition, self.gates(), false),
         }
         Term::bool(true)
     }
@@ -113,11 +118,13 @@ impl Evaluator<'_> {
 
     /// As `last_computed`, for code that should raise. If that is an assertion, it proves nothing.
     pub fn provoke(&mut self, body: impl FnOnce(&mut Self)) -> Term {
+        let checks = self.run.checks.len();
         self.run.frames.push(super::call::Frame { expected_to_raise: true, ..Default::default() });
         let subject = self.swallowing(&[], |it| it.last_computed(body));
         self.run.frames.pop();
         self.run.flow = Flow::Normal;
-        subject
+        let own = self.run.checks.last().filter(|last| !last.implicit && self.run.checks.len() > checks);
+        own.map_or(subject, |last| Term::op("assert", [last.claim.clone()]))
     }
 
     pub fn provoke_call(&mut self, function: &Term, args: &[Term]) -> Term {
@@ -152,14 +159,47 @@ impl Evaluator<'_> {
         self.run.mocks.clone()
     }
 
+    /// A test in which nothing was claimed can still be skipped or deleted, so it claims to be there.
+    pub(super) fn claim_presence(&mut self) {
+        if self.run.checks.is_empty() {
+            let (claim, implicit) = if self.run.decided { (CONSTANT, false) } else { (TAUTOLOGY, true) };
+            self.record(&Term::op(claim, []), self.gates(), implicit);
+        }
+    }
+
+    /// Forgets the calls that mocks have received, until the test makes another.
+    pub fn clear_mocks(&mut self) -> Term {
+        self.run.mocks_cleared = true;
+        Term::null()
+    }
+
+    /// The calls that a mock has received.
+    pub fn calls_of(&self, mock: &Term) -> Term {
+        let itself = logic::rewrite(mock, &|term| term.args().first().filter(|_| term.is_op("after")).cloned());
+        Term::op("calls", [if self.run.mocks_cleared { Term::op("cleared", [itself]) } else { itself }])
+    }
+
     /// Notes the value of a statement: a test without assertions still claims that its calls return.
     pub(super) fn computed(&mut self, value: &Term) {
         if value.code().is_none() && value.spine().any(|part| part.as_call().is_some()) {
             let value = self.state(value);
             self.assume(&Term::op("runs", [value.clone()]));
             self.run.last = Some(value);
+            self.run.mocks_cleared = false;
         }
     }
+}
+
+/// Whether an assertion that always holds names one value at most, as `assert True` and `expect(x).toBe(x)` do.
+fn is_tautology(written: &str) -> bool {
+    let is_vocabulary = |word: &str| {
+        ["assert", "expect", "to", "self", "be", "ok", "is"].iter().any(|it| word.starts_with(it))
+            || word.contains("qual")
+    };
+    let words = written
+        .split(|c: char| !c.is_alphanumeric() && c != '_')
+        .filter(|word| !word.is_empty() && !is_vocabulary(word));
+    words.collect::<HashSet<_>>().len() <= 1
 }
 
 /// A branch on something that the test asserts anyway lets no failure through.

@@ -225,6 +225,7 @@ impl Evaluator<'_> {
             .collect();
         let condition = logic::op("&&", &open);
         if let Some(value) = self.known(&condition) {
+            self.run.decided = true;
             return if value { then(self) } else { otherwise(self) };
         }
         let negated = logic::not(&condition);

@@ -70,6 +70,9 @@ struct Run {
     /// The calls that were made for their effect alone.
     effects: Vec<Term>,
     context: u64,
+    /// Whether a condition was settled without the code under test.
+    decided: bool,
+    mocks_cleared: bool,
     /// The value of the latest statement that computed something.
     last: Option<Term>,
     /// This test's view of the objects, and the variables that it overwrote, so that no test sees another's changes.
@@ -116,6 +119,8 @@ impl<'a> Evaluator<'a> {
         let outer = std::mem::replace(&mut self.run, inner);
         self.here = place.clone();
         body(self);
+        self.here = place.clone();
+        self.claim_presence();
         let gates = self.gates();
         let mut run = std::mem::replace(&mut self.run, outer);
         run.trail.drain(..).rev().for_each(|(scope, name, slot)| scope.restore(name, slot));
@@ -223,6 +228,22 @@ impl<'a> Evaluator<'a> {
                 ("spread", [list]) if list.as_list().is_some() && values.len() < 4096 => {
                     values.extend_from_slice(list.args())
                 }
+                ("spread", [record])
+                    if record
+                        .as_call()
+                        .is_some_and(|(_, fields)| fields.iter().all(|it| it.as_keyword().is_some()))
+                        && values.iter().all(|it| it.as_keyword().is_some())
+                        && logic::is_constructor(record.callee()) =>
+                {
+                    let given = Term::list(values.clone());
+                    values.extend(
+                        record
+                            .args()
+                            .iter()
+                            .filter(|it| it.as_keyword().is_some_and(|(name, _)| given.get(name).is_none()))
+                            .cloned(),
+                    );
+                }
                 ("spread-named", [map]) if *map.head() == Head::Map => {
                     values.extend(
                         map.entries().map(|(key, value)| Term::keyword(key.as_text().unwrap_or("?"), value.clone())),
@@ -242,6 +263,7 @@ impl<'a> Evaluator<'a> {
                 ("spread", [map]) if *map.head() == Head::Map => {
                     entries.extend(map.entries().map(|(key, value)| (key.clone(), value.clone())));
                 }
+                ("spread", [nothing]) if nothing.is_null() => {}
                 ("spread", _) => entries.push((value, key)),
                 _ => entries.push((key, value)),
             }
@@ -272,8 +294,20 @@ impl<'a> Evaluator<'a> {
 
     /// An operator over the present state of its operands.
     pub fn operator(&mut self, name: &str, operands: &[Term]) -> Term {
-        let keeps_items =
-            matches!(name, "spread" | "spread-named" | "entries" | "values" | "zip" | "list" | "pairs" | "+" | "same");
+        let keeps_items = matches!(
+            name,
+            "spread"
+                | "spread-named"
+                | "entries"
+                | "values"
+                | "zip"
+                | "list"
+                | "pairs"
+                | "+"
+                | "same"
+                | "merged"
+                | "??"
+        );
         let operands: Vec<Term> = operands
             .iter()
             .map(|operand| if keeps_items { self.state(operand) } else { self.settle(operand) })

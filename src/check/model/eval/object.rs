@@ -187,12 +187,17 @@ impl Evaluator<'_> {
     pub(super) fn instantiate(&mut self, class: &Rc<ClassValue>, args: &[Term]) -> Term {
         let plain = args.iter().map(|arg| self.state(arg)).collect();
         let object = self.blank(Term::call(Term::symbol(&class.class.name), plain), Some(class));
+        self.construct(&object, class, args);
+        object
+    }
+
+    /// Runs a constructor, or without one fills the fields by name and in their order.
+    pub fn construct(&mut self, object: &Term, class: &ClassValue, args: &[Term]) {
         let name = self.framework.traits().constructor;
-        let constructor =
-            self.member(&object, &format!("{name}/{}", args.len())).or_else(|| self.member(&object, name));
+        let constructor = self.member(object, &format!("{name}/{}", args.len())).or_else(|| self.member(object, name));
         if let Some(constructor) = constructor.filter(|it| it.closure().is_some()) {
             self.apply(&constructor, args);
-            return object;
+            return;
         }
         let mut declared = class.class.body.iter().filter_map(|node| match &node.kind {
             Kind::Assign { target, .. } => target.name().cloned(),
@@ -201,10 +206,9 @@ impl Evaluator<'_> {
         for arg in args {
             let named = arg.as_keyword().map(|(name, value)| (Name::from(name), value));
             if let Some((name, value)) = named.or_else(|| declared.next().map(|name| (name, arg))) {
-                self.update(&object, |object| drop(object.fields.insert(name, value.clone())));
+                self.put(object, &name, value);
             }
         }
-        object
     }
 
     /// `owner.name`, about to be called.
@@ -235,7 +239,7 @@ impl Evaluator<'_> {
             Some(operator) => self.operator(operator, &[state]),
             None if *state.head() == Head::Map
                 && state.get(name).is_none()
-                && !state.args().is_empty()
+                && (!state.args().is_empty() || self.run.frames.iter().any(|frame| frame.caller.is_some()))
                 && self.framework.traits().strict_booleans
                 && state.entries().all(|it| it.0.as_text().is_some()) =>
             {

@@ -43,7 +43,7 @@ impl Verdict {
 /// A claim in backticks: with its values filled in if that is easy to read, and otherwise as it was written.
 pub fn quoted(check: &Check) -> String {
     let shown = format!("{:.200}", check.claim);
-    if shown.len() <= MAX_CLAIM_BYTES && !shown.contains(['$', '·']) {
+    if shown.len() <= MAX_CLAIM_BYTES && !shown.contains(['$', '·']) && !check.is_fixed() {
         return format!("`{shown}`");
     }
     let written = check.assertion.text().split_whitespace().collect::<Vec<_>>().join(" ");
