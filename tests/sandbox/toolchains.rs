@@ -62,6 +62,23 @@ fn scripts_that_the_command_names_are_there() {
 }
 
 #[test]
+fn a_file_that_the_command_only_mentions_is_not_shared() {
+    in_modes(CONFINED, |world| {
+        let notes = world.write("../home/notes.txt", "hush").display().to_string();
+        for argv in [vec!["cat", &notes], vec!["python3", "-m", "tokenize", &notes], vec!["sh", "-c", "cat $0", &notes]]
+        {
+            let argv = argv.into_iter().map(Into::into).collect();
+            world.run(Job { argv, ..world.job("") }).fails().never_says("hush");
+        }
+        for line in
+            [notes.clone(), format!("cat {notes}"), format!("true; python3 x.py {notes}"), format!("sh < {notes}")]
+        {
+            assert!(files_named_in(&line).is_empty(), "{line}");
+        }
+    });
+}
+
+#[test]
 fn caches_are_copy_on_write() {
     in_modes(STAGED, |world| {
         world.write("../home/.npm/_cacache/entry", "cached");

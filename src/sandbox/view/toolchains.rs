@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use bstr::ByteSlice;
 
 use super::env::{Env, paths_in};
-use super::program::is_runnable;
+use super::program::{inputs_of, is_runnable};
 use super::shares::{Access, Shares, entries_of, is_system, links_in};
 use crate::sandbox::Job;
 
@@ -225,11 +225,10 @@ impl Finder<'_> {
         }
     }
 
-    /// Files that are arguments of the command, as in `python3 ../agent.py`. A shell's script is not an argument.
+    /// The command's script and settings, as in `python3 ../agent.py`.
     fn share_named_files(&mut self, job: &Job<'_>) {
         let cwd = self.root.join(job.cwd.as_path());
-        for pair in job.argv.windows(2).filter(|pair| !pair[0].as_encoded_bytes().ends_with(b"-c")) {
-            let path = Path::new(&pair[1]);
+        for path in inputs_of(&job.argv) {
             let leads_out = !path.starts_with(self.root) && (path.is_absolute() || path.starts_with(".."));
             if leads_out && fs::metadata(cwd.join(path)).is_ok_and(|status| status.is_file()) {
                 self.share(&cwd.join(path), Access::ReadOnly);
