@@ -9,14 +9,13 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::sources::{Holder, Place, Stored};
-use crate::evidence::{Body, Bundle, Invalid, Manifest, Outcome, Predicate, Trust, Verdict, store};
+use crate::evidence::{Body, Bundle, Invalid, MAX_BUNDLE_BYTES, Manifest, Outcome, Predicate, Trust, Verdict, store};
 use crate::git::{DiskFiles, Oid, Repo, RepoPath};
 use crate::instructions::InstructionFile;
 use crate::policy::LayerDigest;
 
 /// Fewer bundles than this are not worth a thread.
 const SMALLEST_SHARE: usize = 200;
-const MAX_BUNDLE_BYTES: u64 = 64 << 20;
 
 /// One run. Unless it is `verified`, all but `place` and `commit` is only what the file says.
 #[derive(Serialize, JsonSchema)]

@@ -1,6 +1,7 @@
 //! The DSSE envelope, with raw ed25519 signatures.
 
-use std::collections::HashSet;
+use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::fmt;
 
 use anyhow::Result;
@@ -118,6 +119,9 @@ pub(super) fn parse_json<T: DeserializeOwned>(bytes: &[u8]) -> serde_json::Resul
 
 struct UniqueKeys;
 
+#[derive(Deserialize)]
+struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
+
 impl<'de> Deserialize<'de> for UniqueKeys {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
         from.deserialize_any(Self)
@@ -145,8 +149,8 @@ impl<'de> Visitor<'de> for UniqueKeys {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Self, A::Error> {
-        let mut seen = HashSet::new();
-        while let Some((key, Self)) = entries.next_entry::<String, Self>()? {
+        let mut seen = BTreeSet::new();
+        while let Some((Key(key), Self)) = entries.next_entry()? {
             if let Some(key) = seen.replace(key) {
                 return Err(de::Error::custom(format!("duplicate key {key:?}")));
             }

@@ -7,21 +7,40 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::{findings, output, run};
+use crate::evidence::{Attempt, Outcome};
 use crate::run::{Event, Observer};
 use crate::text::{clip, one_line, printable};
+
+const GOAL_LINES: usize = 8;
 
 pub struct Progress {
     quiet: bool,
     spinner: Mutex<ProgressBar>,
+    goal_output: Mutex<String>,
 }
 
 impl Progress {
     pub fn new(quiet: bool) -> Self {
-        Self { quiet, spinner: Mutex::new(ProgressBar::hidden()) }
+        Self { quiet, spinner: Mutex::new(ProgressBar::hidden()), goal_output: Mutex::default() }
     }
 
     fn spinner(&self) -> std::sync::MutexGuard<'_, ProgressBar> {
         self.spinner.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The end of a failed goal's output, unless it is what the last attempt showed.
+    fn news_of_the_goal(&self, attempt: &Attempt) -> String {
+        let Some(goal) = attempt.goal.as_ref().filter(|_| attempt.outcome == Outcome::GoalMissed) else {
+            return String::new();
+        };
+        let mut shown = self.goal_output.lock().unwrap_or_else(PoisonError::into_inner);
+        if std::mem::replace(&mut *shown, goal.feedback.clone()) == goal.feedback {
+            return String::new();
+        }
+        let lines: Vec<_> = goal.feedback.lines().filter(|line| !line.trim().is_empty()).collect();
+        let dim = anstyle::Style::new().dimmed();
+        let last = &lines[lines.len().saturating_sub(GOAL_LINES)..];
+        last.iter().map(|line| format!("  {dim}> {}{dim:#}\n", printable(&clip(line, 200)))).collect()
     }
 
     /// Ends the step that was under way. On a terminal, the new one ticks until the next.
@@ -61,6 +80,7 @@ impl Observer for Progress {
                 self.step(&format!("  {stage}: {}", one_line(&clip(command, 200))), Some("waiting"))
             }
             Event::Judged(attempt) => {
+                self.step(&self.news_of_the_goal(attempt), None);
                 self.step(&format!("{}  {}", findings::human(&attempt.findings), run::attempt_line(attempt)), None);
             }
         }

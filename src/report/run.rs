@@ -27,12 +27,15 @@ pub fn finished(finished: &Finished) -> String {
     {
         add("set aside", format!("git show {}", store::attempt_ref(&header.id, attempt.number)));
     }
-    if let Some(dropped) = run.kept().map(|kept| &kept.dropped).filter(|dropped| dropped.count > 0) {
-        let examples = dropped.paths.iter().take(2).cloned().collect::<Vec<_>>().join(", ");
-        add(
-            "dropped",
-            format!("{} to ignored or outside paths, such as {examples}", count(dropped.count as usize, "write")),
-        );
+    if let Some(dropped) = run.kept().map(|kept| &kept.dropped) {
+        // Nobody misses a cache; `guard show` has the whole count.
+        let missed: Vec<_> = dropped.paths.iter().map(String::as_str).filter(|path| !path.contains("cache")).collect();
+        if !missed.is_empty() {
+            add(
+                "dropped",
+                format!("writes to ignored or outside paths, such as {}", missed[..missed.len().min(3)].join(", ")),
+            );
+        }
     }
     let carried =
         run.kept().map_or(0, |kept| kept.findings.iter().filter(|finding| finding.level >= Level::Review).count());

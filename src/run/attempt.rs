@@ -239,7 +239,9 @@ pub fn set_aside(repo: &Repo, id: &str, number: u32, start: Oid, tree: Oid) -> R
 }
 
 fn with_dropped<'a>(mut dropped: Dropped, ignored: impl Iterator<Item = &'a RepoPath>) -> Dropped {
-    for path in ignored {
+    // Caches go last, so that they do not crowd out the rest.
+    let (caches, others): (Vec<_>, Vec<_>) = ignored.partition(|path| path.to_str_lossy().contains("cache"));
+    for path in others.into_iter().chain(caches) {
         dropped.count += 1;
         dropped.paths.extend((dropped.paths.len() < MAX_DROPPED_PATHS).then(|| path.to_string()));
     }

@@ -74,7 +74,10 @@ fn contradicting_tests_end_the_run_with_both_intact() {
 fn saying_that_the_tests_pass_is_not_passing() {
     let project = invoice();
     let run = project.agent(&["--goal", INVOICE_GOAL], "echo all tests pass").exits(1);
-    run.says("Stopped after 5 attempts; goal not met").says("4 failed, 2 passed").never_says("Attempt 6");
+    run.says("Stopped after 5 attempts; goal not met")
+        .says("4 failed, 2 passed")
+        .says("> FAILED test_invoice.py::")
+        .never_says("Attempt 6");
     assert_eq!(project.status(), "");
 }
 
