@@ -28,18 +28,13 @@ impl Global {
     }
 
     pub fn organization(&self) -> Result<Policy> {
-        Policy::organization(&self.policy)
+        Policy::organization(&self.policy, rules::all().map(|rule| rule.id).collect())
     }
 
     /// The organization's policy and the repository's, as that stands in `files`.
     pub fn policy(&self, files: &dyn Files, scope: Scope<'_>) -> Result<Policy> {
-        let policy = self.organization()?.with_repository(files, scope)?;
-        refuse_unknown_rules(&policy).map(|()| policy)
+        self.organization()?.with_repository(files, scope)
     }
-}
-
-fn refuse_unknown_rules(policy: &Policy) -> Result<()> {
-    policy.refuse_unknown_rules(&rules::all().map(|rule| rule.id).collect::<Vec<_>>())
 }
 
 /// The forms of a command whose result is not a list of findings.
@@ -109,8 +104,7 @@ impl Target {
     }
 
     pub fn open<'a>(&self, repo: &'a Repo, global: &Global, head: Oid, range: Range) -> Result<Proposal<'a>> {
-        let proposal = Proposal::open(repo, range, head, global.organization()?, self.signers.as_deref())?;
-        refuse_unknown_rules(&proposal.policy).map(|()| proposal)
+        Proposal::open(repo, range, head, global.organization()?, self.signers.as_deref())
     }
 }
 

@@ -101,7 +101,6 @@ pub fn run(args: Args, global: &Global) -> Result<Exit> {
         },
         contract: args.task.map(read_contract).transpose()?,
         organization: global.organization()?,
-        known_rules: crate::report::rules::all().map(|rule| rule.id).collect(),
         flags: Flags {
             allow: args.allow,
             allow_test_changes: args.allow_test_changes,

@@ -11,6 +11,9 @@ use crate::report::{output, verify as report};
 use crate::text::one_line;
 use crate::verify::{Proposal, Report};
 
+/// Enough for a warning, and few enough for a command line.
+const MAX_PATHS_ASKED: usize = 200;
+
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
@@ -51,6 +54,12 @@ pub fn run(args: Args, global: &Global) -> Result<Exit> {
     };
     if is_first && !args.bootstrap && !result.passed {
         output::warning("the target trusts no key yet; for the pull request that adds guard, pass --bootstrap");
+    }
+    if args.head.is_none()
+        && !repo.is_bare()
+        && let Some(path) = repo.edited(proposal.manifest.paths().take(MAX_PATHS_ASKED))?.first()
+    {
+        output::warning(&format!("{path} has uncommitted edits; only what is committed was verified"));
     }
     let in_actions = std::env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true");
     report::print(args.format.unwrap_or(if in_actions { Format::Github } else { Format::Human }), &result)?;

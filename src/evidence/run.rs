@@ -88,7 +88,27 @@ pub struct Task {
     pub allow: Vec<Glob>,
     pub allow_test_changes: Vec<Glob>,
     /// Every layer's goal commands.
-    pub goal: Vec<String>,
+    pub goal: Vec<GoalCommand>,
+}
+
+impl Task {
+    pub fn has_goal(&self, sha256: Sha256) -> bool {
+        self.goal.iter().any(|command| command.sha256 == sha256)
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct GoalCommand {
+    /// Without secrets or paths of the signer's machine.
+    pub command: String,
+    /// Of the command as it was run.
+    pub sha256: Sha256,
+}
+
+impl From<String> for GoalCommand {
+    fn from(command: String) -> Self {
+        Self { sha256: Sha256::of(&command), command }
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

@@ -75,6 +75,22 @@ impl Repo {
             .with_context(|| format!("cannot update {name}"))
     }
 
+    /// Those of `paths` that differ on disk from HEAD.
+    pub fn edited<'a>(&self, paths: impl Iterator<Item = &'a RepoPath>) -> Result<Vec<RepoPath>> {
+        let paths: Vec<_> = paths.map(RepoPath::as_path).collect();
+        let diff = self.git().args(["--literal-pathspecs", "diff", "--name-only", "--no-renames", "-z", "HEAD", "--"]);
+        if paths.is_empty() { Ok(Vec::new()) } else { diff.args(paths).paths() }
+    }
+
+    /// The paths whose staged content is neither committed nor on disk, and so exists only in the index.
+    pub fn staged_only(&self) -> Result<Vec<RepoPath>> {
+        let differing =
+            |side: &[&str]| self.git().args(["diff", "--name-only", "--no-renames", "-z"]).args(side).paths();
+        let (mut staged, unstaged) = (differing(&["--cached"])?, differing(&[])?);
+        staged.retain(|path| unstaged.contains(path));
+        Ok(staged)
+    }
+
     pub fn is_branch_name(&self, name: &str) -> Result<bool> {
         let well_formed = self.git().arg("check-ref-format").arg(format!("refs/heads/{name}")).ask()?.is_some();
         Ok(well_formed && name != "HEAD" && !name.starts_with('-'))

@@ -8,10 +8,13 @@ use serde::{Deserialize, Serialize};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::Document;
+use super::{Document, Level};
 use crate::digest::Sha256;
 use crate::git::RepoPath;
 use crate::text;
+
+/// Lowering these would undo the `paths` of every other layer.
+const FIXED_RULES: [&str; 2] = ["path-denied", "path-not-allowed"];
 
 /// From the strongest to the weakest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
@@ -100,6 +103,12 @@ impl Layer {
         }
         layer.document = toml::from_str(text).map_err(|error| layer.syntax_error(&error))?;
         layer.refuse_foreign_keys(table.get_ref())?;
+        let is_lowered = |(id, level): &(&Spanned<String>, &Level)| {
+            FIXED_RULES.contains(&id.get_ref().as_str()) && **level != Level::Deny
+        };
+        if let Some((id, _)) = layer.document.rules.iter().find(is_lowered) {
+            bail!("{}: the level of `{id}` is fixed; change `[paths]` instead", layer.place(id));
+        }
         Ok(layer)
     }
 
@@ -124,6 +133,20 @@ impl Layer {
             }
         }
         Ok(())
+    }
+
+    /// A misspelt rule id would otherwise set nothing. With no `known` ids, any goes.
+    pub(super) fn refuse_unknown_rules(&self, known: &[&str]) -> Result<()> {
+        let Some(id) = self.document.rules.keys().find(|id| !known.contains(&id.get_ref().as_str())) else {
+            return Ok(());
+        };
+        match known.iter().min_by_key(|rule| strsim::levenshtein(rule, id.get_ref())) {
+            Some(nearest) => bail!(
+                "{}: there is no rule `{id}`; did you mean `{nearest}`? `guard explain` lists them",
+                self.place(id)
+            ),
+            None => Ok(()),
+        }
     }
 
     fn syntax_error(&self, error: &toml::de::Error) -> anyhow::Error {

@@ -43,11 +43,12 @@ pub struct Flags {
 
 impl Policy {
     /// The machine's organization policy, then `GUARD_POLICY`, then `named`. A named file must exist.
-    pub fn organization(named: &[PathBuf]) -> Result<Self> {
+    /// `known_rules` are the ids that this layer and the repository's may name.
+    pub fn organization(named: &[PathBuf], known_rules: Vec<&'static str>) -> Result<Self> {
         let standing = Path::new(ORGANIZATION_FILE);
         let present = standing.try_exists().with_context(|| format!("cannot read {ORGANIZATION_FILE}"))?;
         let from_environment = std::env::var_os("GUARD_POLICY").filter(|file| !file.is_empty()).map(PathBuf::from);
-        let mut policy = Self::default();
+        let mut policy = Self { known_rules, ..Self::default() };
         for file in present.then(|| standing.to_owned()).iter().chain(&from_environment).chain(named) {
             policy.add_file(LayerKind::Organization, file).context("cannot load the organization policy")?;
         }
@@ -136,7 +137,9 @@ impl Policy {
 
     fn add_bytes(&mut self, kind: LayerKind, file: &str, bytes: &[u8]) -> Result<()> {
         let text = text::decode(bytes).with_context(|| format!("cannot read {file}"))?;
-        self.add(Layer::parse(kind, file, RepoPath::root(), 1, text)?);
+        let layer = Layer::parse(kind, file, RepoPath::root(), 1, text)?;
+        layer.refuse_unknown_rules(&self.known_rules)?;
+        self.add(layer);
         Ok(())
     }
 }

@@ -2,8 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Result, bail};
-
 use super::document::Tasks;
 use super::limits::least;
 use super::{
@@ -15,7 +13,8 @@ use crate::git::RepoPath;
 /// The layers, strongest first. The default has none, and stands for the built-in rules alone.
 #[derive(Clone, Debug, Default)]
 pub struct Policy {
-    layers: Vec<Layer>,
+    pub(super) layers: Vec<Layer>,
+    pub(super) known_rules: Vec<&'static str>,
     pub(super) contract: Contract,
     pub(super) test_changes: Vec<Glob>,
 }
@@ -64,20 +63,6 @@ impl Policy {
     pub fn floor(&self, rule: &str) -> Option<Level> {
         let organization = self.layers.iter().filter(|layer| layer.kind == LayerKind::Organization);
         organization.filter_map(|layer| layer.document.rules.get(rule).copied()).max()
-    }
-
-    /// A misspelt rule id would otherwise set nothing.
-    pub fn refuse_unknown_rules(&self, known: &[&str]) -> Result<()> {
-        for layer in &self.layers {
-            if let Some(id) = layer.document.rules.keys().find(|id| !known.contains(&id.get_ref().as_str())) {
-                let nearest = known.iter().min_by_key(|rule| strsim::levenshtein(rule, id.get_ref())).unwrap_or(&"");
-                bail!(
-                    "{}: there is no rule `{id}`; did you mean `{nearest}`? `guard explain` lists them",
-                    layer.place(id)
-                );
-            }
-        }
-        Ok(())
     }
 
     pub fn limits(&self) -> Limits {

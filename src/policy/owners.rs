@@ -28,15 +28,15 @@ impl CodeOwners {
     pub fn load(files: &dyn Files) -> Result<Self> {
         for place in PLACES {
             if let Some(bytes) = files.read_within(&place.into(), MAX_BYTES)? {
-                return Self::parse(place, text::decode(&bytes).with_context(|| format!("cannot read {place}"))?);
+                return Ok(Self::parse(text::decode(&bytes).with_context(|| format!("cannot read {place}"))?));
             }
         }
         Ok(Self::default())
     }
 
-    fn parse(file: &str, text: &str) -> Result<Self> {
+    fn parse(text: &str) -> Self {
         let (mut entries, mut section_owners) = (Vec::new(), Vec::new());
-        for (line, number) in text.lines().map(str::trim).zip(1..) {
+        for line in text.lines().map(str::trim) {
             let line = line.replace("\\ ", "?").replace("\\#", "?");
             let mut words = line.split_whitespace().take_while(|word| !word.starts_with('#'));
             let Some(pattern) = words.next() else { continue };
@@ -46,12 +46,13 @@ impl CodeOwners {
                 section_owners = owners;
                 continue;
             }
-            let glob = |pattern: &str| pattern.parse::<Glob>().with_context(|| format!("{file}:{number}"));
-            let below = pattern.ends_with("/*").then(|| glob(&format!("{pattern}/*"))).transpose()?;
+            // The forges skip a malformed line too.
+            let Ok(glob) = pattern.parse() else { continue };
+            let below = format!("{pattern}/*").parse().ok().filter(|_| pattern.ends_with("/*"));
             let owners = if owners.is_empty() { section_owners.clone() } else { owners };
-            entries.push(Entry { glob: glob(pattern)?, below, owners });
+            entries.push(Entry { glob, below, owners });
         }
-        Ok(Self { entries })
+        Self { entries }
     }
 
     /// The handles and addresses on the last line that matches `path`.
@@ -77,7 +78,7 @@ mod tests {
     #[test]
     fn the_last_matching_line_decides() {
         let text = "* @all\r\n/docs/* @docs # top level only\r\nAGENTS.md a@example.com @b\r\n/free/\r\n[Policy] @sec\n.guard/";
-        let owners = CodeOwners::parse("CODEOWNERS", text).unwrap();
+        let owners = CodeOwners::parse(text);
         assert_eq!(owners.of(&"docs/a.md".into()), ["@docs"]);
         assert_eq!(owners.of(&"docs/deep/a.md".into()), ["@all"]);
         assert_eq!(owners.of(&"pkg/AGENTS.md".into()), ["a@example.com", "@b"]);

@@ -55,12 +55,9 @@ impl Policy {
         Glob::list_matches(self.test_change_globs(), path)
     }
 
-    /// Whether the organization keeps `path` from changing, which no approval overrides.
+    /// Whether the organization denies `path`, which no approval overrides.
     pub fn organization_forbids(&self, path: &RepoPath) -> bool {
-        self.layers()
-            .iter()
-            .filter(|layer| layer.kind == LayerKind::Organization)
-            .any(|layer| layer.lists(path, &layer.document.paths.deny).is_some() || layer.excludes(path).is_some())
+        self.listed(path, |paths| &paths.deny).is_some_and(|cause| cause.layer == LayerKind::Organization)
     }
 
     fn listed(&self, path: &RepoPath, list: fn(&Paths) -> &Vec<Spanned<Glob>>) -> Option<Cause> {

@@ -54,7 +54,7 @@ fn place(landed: &Landed, run: &Run) -> String {
         Landed::Commit { commit } => format!("committed as {}, with its evidence", commit.short()),
         Landed::Branch { name, conflict: None, .. } => format!("on the branch {name}, with its evidence"),
         Landed::Branch { name, conflict: Some(path), .. } => {
-            format!("on the branch {name}, because {path} changed meanwhile")
+            format!("on the branch {name}, because of your own edits to {path}")
         }
     }
 }

@@ -5,6 +5,7 @@ use anyhow::Result;
 use super::findings::{self, Format, escape_markdown};
 use super::output;
 use crate::check::Finding;
+use crate::check::rules::paths;
 use crate::policy::Level;
 use crate::text::{count, one_line, printable};
 use crate::verify::{Judged, Listed, Problem, Report, Source, Standing};
@@ -95,6 +96,10 @@ fn with_standing(Judged { finding, source, standing }: &Judged) -> Finding {
     match standing {
         Standing::Approved(by) => finding.level(Level::Note).next_step(format!("nothing: {by} approved it")),
         Standing::LeftToForge => finding.next_step("this is left to code review"),
+        // These rules' own advice is meant for the agent.
+        Standing::Open if paths::RULES.iter().any(|rule| rule.about.id == finding.rule) => {
+            finding.next_step("undo it, or have a reviewer accept it with `guard approve`")
+        }
         Standing::Open | Standing::Noted => finding,
     }
 }

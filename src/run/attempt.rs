@@ -143,7 +143,11 @@ impl<'a> Attempts<'a> {
         stage.workspace.begin(&Unfinished::Attempt { number, start, parent, in_place })?;
         let worked = self.launcher.launch(number, layers, self.feedback.as_deref());
         let keep = |tree| set_aside(repo, &plan.request.id, number, self.start_commit, tree).map(drop);
-        let displaced = before.map(|before| before.leave(stage, &keep)).transpose()?;
+        let (displaced, lost) = before.map(|before| before.leave(stage, &keep)).transpose()?.unzip();
+        for path in lost.into_iter().flatten() {
+            self.observer
+                .tell(Event::Warning(&format!("the agent deleted the ignored {path}, which guard cannot bring back")));
+        }
         match worked {
             Ok(mut worked) => {
                 let writes = displaced.or(worked.outcome.writes.take());

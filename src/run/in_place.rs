@@ -1,79 +1,109 @@
 //! An attempt in the checkout itself, for machines without a copy-on-write view. Afterwards the checkout is put back,
 //! so that from there on the run goes as it does when staged.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::fs;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
-use super::apply::apply;
+use super::apply::{apply, move_file};
 use super::stage::Stage;
 use crate::git::{FileChange, Oid, Repo, RepoPath};
 use crate::sandbox::Writes;
 
-/// What says which branch is checked out and what is staged. The sandbox itself restores git's settings and hooks.
-const GIT_STATE: [&str; 2] = ["HEAD", "index"];
+/// Ignored files up to this size, such as `.env`, are copied first. Ignored folders are too large for that.
+const MAX_COPIED_BYTES: u64 = 1 << 20;
+/// The refs that are the user's own work.
+const USER_REFS: [&str; 3] = ["refs/heads/", "refs/tags/", "refs/stash"];
 
-/// The checkout as it was before the agent started.
+/// The checkout as it was before the agent started. The sandbox itself restores git's settings and hooks.
 pub struct Before {
-    git_state: Vec<(PathBuf, Vec<u8>)>,
-    head: Oid,
+    /// Each file's place, and its copy.
+    copies: Vec<(PathBuf, PathBuf)>,
+    refs: BTreeMap<String, Oid>,
     ignored: HashSet<RepoPath>,
     start: Oid,
 }
 
 impl Before {
-    /// Puts `start` in the checkout, and notes what will have to be restored.
+    /// Puts `start` in the checkout, and saves what may have to be restored.
     pub fn enter(stage: &Stage<'_>, start: Oid) -> Result<Self> {
-        let repo = stage.repo;
-        let listed = repo
-            .git()
-            .args(["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"])
-            .paths()?;
-        let ignored = listed.iter().filter_map(|path| RepoPath::root().resolve(path.as_bytes())).collect();
+        let (repo, saved) = (stage.repo, stage.workspace.fresh("before")?);
+        let list = repo.git().args(["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"]);
+        let ignored: HashSet<_> =
+            list.paths()?.iter().filter_map(|path| RepoPath::root().resolve(path.as_bytes())).collect();
+        let root = repo.checkout()?;
+        let is_small = |file: &PathBuf| {
+            file.symlink_metadata().is_ok_and(|found| found.is_file() && found.len() <= MAX_COPIED_BYTES)
+        };
+        let small = ignored.iter().map(|path| root.join(path.as_path())).filter(is_small);
+        let git_state =
+            [repo.git_dir().join("HEAD"), repo.git_dir().join("index"), repo.common_dir().join("logs/refs/stash")];
+        let mut copies = Vec::new();
+        for file in git_state.into_iter().filter(|file| file.exists()).chain(small) {
+            let copy = saved.join(copies.len().to_string());
+            fs::copy(&file, &copy).with_context(|| format!("cannot save {}", file.display()))?;
+            copies.push((file, copy));
+        }
         apply(repo, &stage.workspace, stage.on_disk, start)?;
-        let files = GIT_STATE.iter().map(|name| repo.git_dir().join(name)).filter(|file| file.exists());
-        let git_state = files.map(|file| Ok((file.clone(), fs::read(file)?))).collect::<Result<_>>()?;
-        Ok(Self { git_state, head: repo.commit("HEAD")?, ignored, start })
+        Ok(Self { copies, refs: user_refs(repo)?, ignored, start })
     }
 
     /// Takes what the agent wrote out of the checkout. `keep` must make a tree safe before it is displaced.
-    pub fn leave(self, stage: &Stage<'_>, keep: &dyn Fn(Oid) -> Result<()>) -> Result<Writes> {
+    /// Also returns the ignored paths that are gone for good.
+    pub fn leave(self, stage: &Stage<'_>, keep: &dyn Fn(Oid) -> Result<()>) -> Result<(Writes, Vec<RepoPath>)> {
         let repo = stage.repo;
-        for (file, bytes) in self.git_state.iter().filter(|(file, bytes)| fs::read(file).ok().as_ref() != Some(bytes)) {
-            // Replaced, not written through: the agent may have left a link there.
-            let draft = stage.workspace.dir().join("restored");
-            let restored = fs::write(&draft, bytes).and_then(|()| fs::rename(draft, file));
-            restored.with_context(|| format!("cannot restore {}", file.display()))?;
-        }
-        let head = repo.find_commit("HEAD")?;
-        if head != Some(self.head) {
-            repo.update_ref("HEAD", head, self.head)?;
-        }
+        self.restore_refs_and_copies(repo)?;
         // The second pass, under the restored ignore rules, finds what the agent's own rules hid.
         let (mut work, mut expected) = (self.start, self.start);
         for _ in 0..2 {
-            let edits = self.edits_since(repo, expected)?;
-            work = repo.edit_tree(work, &edits.iter().map(FileChange::edit).collect::<Vec<_>>())?;
+            let edits: Vec<_> = self.changes_since(repo, expected)?.iter().map(FileChange::edit).collect();
+            work = repo.edit_tree(work, &edits)?;
             keep(work)?;
-            let found = repo.edit_tree(expected, &edits.iter().map(FileChange::edit).collect::<Vec<_>>())?;
-            apply(repo, &stage.workspace, found, stage.on_disk)?;
+            apply(repo, &stage.workspace, repo.edit_tree(expected, &edits)?, stage.on_disk)?;
             expected = stage.on_disk;
         }
         let dir = stage.workspace.fresh("in-place")?;
         let removed = repo.export(self.start, work, &dir)?;
         let changes = repo.tree(self.start)?.diff(&repo.tree(work)?)?;
         let written = changes.into_iter().filter(|file| file.new.is_some()).map(|file| file.path).collect();
-        Ok(Writes { dir, written, removed })
+        let root = repo.checkout()?;
+        let lost = self.ignored.into_iter().filter(|path| root.join(path.as_path()).symlink_metadata().is_err());
+        Ok((Writes { dir, written, removed }, lost.collect()))
     }
 
     /// The user's ignored files are not the agent's work, even if it deleted the rule that ignored them.
-    fn edits_since(&self, repo: &Repo, tree: Oid) -> Result<Vec<FileChange>> {
+    fn changes_since(&self, repo: &Repo, tree: Oid) -> Result<Vec<FileChange>> {
         let mut changes = repo.tree(tree)?.diff(&repo.tree(repo.snapshot()?)?)?;
         let was_ignored =
             |path: &RepoPath| path.ancestors().chain([path.clone()]).any(|place| self.ignored.contains(&place));
         changes.retain(|file| file.old.is_some() || !was_ignored(&file.path));
         Ok(changes)
     }
+
+    /// Of the branches that moved, only the one that was checked out goes back: another may be another worktree's.
+    fn restore_refs_and_copies(&self, repo: &Repo) -> Result<()> {
+        let now = user_refs(repo)?;
+        for (name, id) in self.refs.iter().filter(|(name, id)| now.get(*name) != Some(id)) {
+            if !now.contains_key(name) || !name.starts_with("refs/heads/") {
+                repo.set_ref(name, *id)?;
+            }
+        }
+        for (file, copy) in
+            self.copies.iter().filter(|(file, copy)| !file.is_file() || fs::read(file).ok() != fs::read(copy).ok())
+        {
+            // Replaced, not written through: the agent may have left a link there.
+            if file.parent().is_some_and(|dir| dir.canonicalize().map_or(true, |real| real == dir)) {
+                move_file(copy, file).with_context(|| format!("cannot restore {}", file.display()))?;
+            }
+        }
+        let own = repo.branch()?.and_then(|branch| self.refs.get_key_value(&format!("refs/heads/{branch}")));
+        own.filter(|(name, id)| now.get(*name) != Some(id)).map_or(Ok(()), |(name, id)| repo.set_ref(name, *id))
+    }
+}
+
+fn user_refs(repo: &Repo) -> Result<BTreeMap<String, Oid>> {
+    let all = repo.refs_below("refs/")?.into_iter().map(|(name, id)| (format!("refs/{name}"), id));
+    Ok(all.filter(|(name, _)| USER_REFS.iter().any(|prefix| name.starts_with(prefix))).collect())
 }

@@ -60,11 +60,14 @@ impl Delivery {
             }
             Self::Branch(name) => {
                 ensure!(repo.is_branch_name(name)?, "`{name}` is not a valid branch name; choose another");
-                let exists = repo.find_commit(&format!("refs/heads/{name}"))?.is_some();
-                ensure!(
-                    !exists,
-                    "the branch `{name}` exists already; choose another name, or switch to it and use --commit"
-                );
+                // `a` and `a/b` cannot both be branches.
+                let is_within = |inner: &str, outer: &str| format!("{inner}/").starts_with(&format!("{outer}/"));
+                let mut branches = repo.refs_below("refs/heads/")?.into_iter().map(|(branch, _)| branch);
+                if let Some(branch) = branches.find(|branch| is_within(branch, name) || is_within(name, branch)) {
+                    bail!(
+                        "the branch `{branch}` exists already; choose another name, or switch to it and use --commit"
+                    );
+                }
                 Some(name.clone())
             }
         };
@@ -94,7 +97,9 @@ impl Delivery {
         let turn = std::fs::File::open(repo.git_dir())?;
         turn.lock()?;
         let now = repo.tree(repo.snapshot()?)?;
-        if let Some(conflict) = first_conflict(repo, &now, &parcel.files)? {
+        let staged = if matches!(self, Self::Commit) { repo.staged_only()? } else { Vec::new() };
+        let would_be_lost = staged.into_iter().find(|path| parcel.files.iter().any(|file| file.path == *path));
+        if let Some(conflict) = first_conflict(repo, &now, &parcel.files)?.or(would_be_lost) {
             return to_branch(format!("guard/{}", stage.workspace.id()), Some(conflict));
         }
         apply(repo, &stage.workspace, now.id(), repo.edit_tree(now.id(), &edits)?)?;

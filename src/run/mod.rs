@@ -48,8 +48,6 @@ pub struct Request {
     /// With the name of its file.
     pub contract: Option<(String, Contract)>,
     pub organization: Policy,
-    /// Every rule id that a policy may name.
-    pub known_rules: Vec<&'static str>,
     pub flags: Flags,
     pub sandbox: Option<SandboxMode>,
     pub delivery: Delivery,

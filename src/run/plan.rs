@@ -1,6 +1,7 @@
 //! Everything that is settled before the agent starts, and so is out of its reach.
 
 use std::num::NonZeroU32;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -8,7 +9,7 @@ use jiff::Timestamp;
 
 use super::{DEFAULT_TIMEOUT, Delivery, Event, Observer, Request, Stage, Workspace, prompt};
 use crate::evidence::{Origin, SIGNERS_FILE, Signer, Trust, store};
-use crate::git::{Files, Oid, Repo};
+use crate::git::{FileChange, Files, Oid, Repo};
 use crate::policy::{Contract, POLICY_FILE, Policy, SandboxMode, Scope};
 use crate::sandbox::Sandbox;
 use crate::text::count;
@@ -65,17 +66,7 @@ impl<'a> Plan<'a> {
         let principals = trust.principals(&signer.public());
         admit(&policy, principals.as_deref().unwrap_or_default())?;
 
-        let task = [contract.prompt.as_deref(), request.prompt.as_deref()]
-            .into_iter()
-            .flatten()
-            .collect::<Vec<_>>()
-            .join("\n\n");
-        ensure!(
-            task.len() <= MAX_PROMPT_BYTES,
-            "the prompt is over the limit of {MAX_PROMPT_BYTES} bytes; put the rest in a file"
-        );
-        ensure!(!task.contains('\0'), "the prompt holds a NUL byte, which no command can be given; remove it");
-        let task = Some(task).filter(|task| !task.trim().is_empty());
+        let task = task_text(&contract, request)?;
         let has_goal = !policy.goal_commands().is_empty();
         let wants_prompt = prompt::has_placeholder(&request.argv);
         let has_work = task.is_some() || has_goal || request.contract.is_some();
@@ -89,36 +80,10 @@ impl<'a> Plan<'a> {
         let attempts =
             limits.attempts.map_or(if has_goal || interactive { DEFAULT_ATTEMPTS } else { 1 }, NonZeroU32::get);
         let timeout = limits.timeout.map(|period| period.0).or((!interactive).then_some(DEFAULT_TIMEOUT));
-        let remaining = contract.deadline.map(|deadline| {
-            Duration::try_from(started_at.duration_until(deadline))
-                .ok()
-                .with_context(|| format!("the task's deadline, {deadline}, has passed"))
-        });
-        let deadline = timeout.into_iter().chain(remaining.transpose()?).min().map(|allowed| clock + allowed);
+        let deadline =
+            timeout.into_iter().chain(time_left(&contract, started_at)?).min().map(|allowed| clock + allowed);
 
-        let warn = |text: String| observer.tell(Event::Warning(&text));
-        match principals {
-            Ok(_) => {}
-            Err(_) if trust.enrolled.is_empty() => warn(format!(
-                "there is no {SIGNERS_FILE}, so `guard verify` will trust no key; `guard init` adds yours"
-            )),
-            Err(why) => warn(format!("{why}, so `guard verify` will refuse this run's evidence; see `guard key list`")),
-        }
-        match (sandbox.mode(), &sandbox.confinement().fallback_reason) {
-            (SandboxMode::None, _) => warn("the agent is not confined: guard only observes".into()),
-            (mode, Some(reason)) => warn(format!(
-                "falling back to the sandbox `{mode}`, which guarantees less: {reason}; see `guard doctor`"
-            )),
-            _ => {}
-        }
-        let uncommitted = repo.tree(base)?.diff(&repo.tree(start)?)?.iter().filter(|file| file.old.is_some()).count();
-        if uncommitted > 0 {
-            warn(format!(
-                "the agent also sees your uncommitted edits to {}; no run vouches for those, `guard sign` does",
-                count(uncommitted, "file")
-            ));
-        }
-        Ok(Self {
+        let plan = Self {
             request,
             started_at,
             base,
@@ -132,7 +97,40 @@ impl<'a> Plan<'a> {
             attempts,
             deadline,
             sandbox,
-        })
+        };
+        plan.warnings(repo, &trust)?.iter().for_each(|warning| observer.tell(Event::Warning(warning)));
+        Ok(plan)
+    }
+
+    /// What the user may not expect, and does not stop the run.
+    fn warnings(&self, repo: &Repo, trust: &Trust) -> Result<Vec<String>> {
+        let key = self.signer.public();
+        let untrusted = trust.principals(&key).err().map(|why| match trust.enrolled.is_empty() {
+            true => format!("there is no {SIGNERS_FILE}, so `guard verify` will trust no key; `guard init` adds yours"),
+            false => format!("{why}, so `guard verify` will refuse this run's evidence; see `guard key list`"),
+        });
+        let weak = match (self.sandbox.mode(), &self.sandbox.confinement().fallback_reason) {
+            (SandboxMode::None, _) => Some("the agent is not confined: guard only observes".into()),
+            (mode, Some(reason)) => Some(format!(
+                "falling back to the sandbox `{mode}`, which guarantees less: {reason}; see `guard doctor`"
+            )),
+            _ => None,
+        };
+        // Untracked files matter where the result is a commit that lacks them.
+        let is_committed = !matches!(self.request.delivery, Delivery::Checkout);
+        let is_task_file = |file: &FileChange| {
+            self.request.contract.iter().any(|(name, _)| Path::new(name).ends_with(&*file.path.file_name()))
+        };
+        let mut uncommitted = repo.tree(self.base)?.diff(&repo.tree(self.start)?)?;
+        uncommitted.retain(|file| file.old.is_some() || (is_committed && !is_task_file(file)));
+        let dirty = uncommitted.first().map(|first| {
+            let files = count(uncommitted.len(), "file");
+            format!(
+                "the agent and the goal see your uncommitted edits to {files}, such as {}; no run vouches for those",
+                first.path
+            )
+        });
+        Ok([untrusted, weak, dirty].into_iter().flatten().collect())
     }
 
     pub fn stage<'b>(&'b self, repo: &'b Repo) -> Result<Stage<'b>> {
@@ -192,7 +190,6 @@ fn load_policy(repo: &Repo, request: &Request, start: Oid, on_disk: Oid) -> Resu
         policy = policy.with_contract(file, contract.clone())?;
     }
     policy = policy.with_user_configuration()?.with_flags(request.flags.clone());
-    policy.refuse_unknown_rules(&request.known_rules)?;
     policy.refuse_excess_grants()?;
     Ok(policy)
 }
@@ -209,4 +206,24 @@ fn admit(policy: &Policy, principals: &[String]) -> Result<()> {
         bail!("policy's `tasks.targets` does not list the branch `{target}`; aim the task at another");
     }
     Ok(())
+}
+
+fn task_text(contract: &Contract, request: &Request) -> Result<Option<String>> {
+    let parts: Vec<&str> = contract.prompt.iter().chain(&request.prompt).map(String::as_str).collect();
+    let task = parts.join("\n\n");
+    ensure!(
+        task.len() <= MAX_PROMPT_BYTES,
+        "the prompt is over the limit of {MAX_PROMPT_BYTES} bytes; put the rest in a file"
+    );
+    ensure!(!task.contains('\0'), "the prompt holds a NUL byte, which no command can be given; remove it");
+    Ok(Some(task).filter(|task| !task.trim().is_empty()))
+}
+
+fn time_left(contract: &Contract, now: Timestamp) -> Result<Option<Duration>> {
+    let left = |deadline| {
+        Duration::try_from(now.duration_until(deadline))
+            .ok()
+            .with_context(|| format!("the task's deadline, {deadline}, has passed"))
+    };
+    contract.deadline.map(left).transpose()
 }

@@ -38,7 +38,7 @@ pub fn conclude(mut attempts: Attempts<'_>, setup: Vec<SetupStep>, verdict: Verd
             prompt_sha256: plan.task.as_ref().map(Sha256::of),
             allow: plan.request.flags.allow.clone(),
             allow_test_changes: policy.test_change_globs().to_vec(),
-            goal: policy.goal_commands(),
+            goal: policy.goal_commands().into_iter().map(Into::into).collect(),
         },
         policy: policy.digests(),
         instructions: attempts.launcher.instructions.files(),
@@ -70,7 +70,9 @@ pub fn conclude(mut attempts: Attempts<'_>, setup: Vec<SetupStep>, verdict: Verd
         files.extend(evidence);
     }
     let outputs = if kept.is_some() { attempts.outputs.as_slice() } else { &[] };
-    let landed = plan.request.delivery.deliver(stage, &Parcel { files, parent: plan.base, message, outputs })?;
+    let landed = plan.request.delivery.deliver(stage, &Parcel { files, parent: plan.base, message, outputs });
+    let landed = landed
+        .with_context(|| format!("cannot deliver the result, which is kept under {}{id}/", store::ATTEMPT_REFS))?;
     if landed == Landed::Checkout && repo.ignores(&[store::bundle_path(id), store::reads_path(id)])? {
         attempts
             .observer

@@ -1,6 +1,6 @@
 //! Deciding which of the bundles that a change adds may count.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 
@@ -20,6 +20,12 @@ pub struct Counted {
 impl Counted {
     pub fn header(&self) -> &Header {
         &self.predicate.header
+    }
+
+    /// Whether this is a run or a claim by the holder of `key`, under any of their keys.
+    pub fn was_authored_by(&self, key: PublicKey, principals: &[String]) -> bool {
+        let is_theirs = |name: &String| principals.iter().any(|principal| principal.eq_ignore_ascii_case(name));
+        self.predicate.body.is_authorship() && (self.key == key || self.principals.iter().any(is_theirs))
     }
 
     pub fn signer(&self) -> String {
@@ -69,7 +75,30 @@ impl Door<'_> {
             admitted.files.extend(Some(store::reads_path(id)).filter(|path| has_reads && added.contains(path)));
         }
         admitted.counted.sort_by_key(|counted| counted.header().signed_at);
+        if self.range.queued {
+            self.sort_by_queue(&mut admitted.counted)?;
+        }
         Ok(admitted)
+    }
+
+    /// A queue's pull requests build on each other in its order, whenever they were signed.
+    fn sort_by_queue(&self, counted: &mut [Counted]) -> Result<()> {
+        let commits = self.repo.rev_list(&[
+            "--first-parent",
+            "--reverse",
+            &format!("{}..{}", self.range.from, self.range.head),
+        ])?;
+        let mut places = HashMap::new();
+        for (place, commit) in commits.into_iter().enumerate() {
+            let tree = self.repo.tree(commit)?;
+            for id in counted.iter().map(|bundle| &bundle.header().id) {
+                if tree.entry(&store::bundle_path(id))?.is_some() {
+                    places.entry(id.clone()).or_insert(place);
+                }
+            }
+        }
+        counted.sort_by_key(|bundle| places.get(&bundle.header().id).copied());
+        Ok(())
     }
 
     fn examine(&self, id: &str, path: &RepoPath) -> Result<Result<Counted, Problem>> {

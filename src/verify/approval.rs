@@ -77,13 +77,9 @@ impl<'a> Approvals<'a> {
             let approved = approval.filter(|_| range.queued).map(|approval| &approval.header().changes);
             approved.is_none_or(|approved| bundle.header().changes.paths().all(|path| approved.step(path).is_some()))
         };
-        let mut authors = admitted.counted.iter().filter(|bundle| bundle.predicate.body.is_authorship());
-        let is_same = |author: &Counted| {
-            author.key == key || author.principals.iter().any(|a| principals.iter().any(|b| a.eq_ignore_ascii_case(b)))
-        };
         if policy.allows_self_approval() {
             None
-        } else if authors.any(|author| is_this_change(&author) && is_same(author)) {
+        } else if admitted.counted.iter().filter(is_this_change).any(|bundle| bundle.was_authored_by(key, principals)) {
             Some(format!("{name} made this change, and self-approval needs `self_approval = true` under `[review]`"))
         } else {
             // Otherwise leaving out one's evidence would be a way to approve oneself.

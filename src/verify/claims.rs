@@ -5,7 +5,8 @@ use anyhow::Result;
 use super::{Code, Problem, Proposal};
 use crate::check::rules::paths::out_of_scope;
 use crate::check::{self, About, Context, Example, Finding, Gate};
-use crate::evidence::{Step, Verdict, store};
+use crate::digest::Sha256;
+use crate::evidence::{Run, Step, Verdict, store};
 use crate::git::Change;
 use crate::policy::{Flags, Level, Policy};
 
@@ -15,8 +16,8 @@ pub const GOAL_MISSED: About = About {
     id: "goal-missed",
     level: Level::Deny,
     summary: "The goal is not met",
-    why: "`guard verify` reports this when the change's last run did not pass, when that run was not held to the \
-          policy's goal, and when the goal fails on replay. A replay that passes overrules what the run claimed.",
+    why: "`guard verify` reports this when a run did not pass and no later one met its goal, when the last run was not \
+          held to the policy's goal, and when the goal fails on replay. A replay that passes overrules what the run claimed.",
     fix: "finish the work with another run, or show that it passes with `guard verify --replay`",
     bad: Example::NONE,
     good: Example::NONE,
@@ -64,21 +65,28 @@ impl Proposal<'_> {
             let carried = run.kept().into_iter().flat_map(|attempt| &attempt.findings);
             findings.extend(carried.filter(|_| !replayed).filter(is_dynamic).cloned());
         }
-        if let Some((bundle, run)) = self.runs().next_back().filter(|_| !replayed) {
-            let id = &bundle.header().id;
-            if run.verdict != Verdict::Passed {
-                findings
-                    .push(Finding::new(&GOAL_MISSED, format!("the last run, {id}, did not pass ({})", run.verdict)));
-            } else if let Some(command) =
-                self.policy.goal_commands().iter().find(|command| !run.task.goal.contains(command))
-            {
-                findings.push(Finding::new(
-                    &GOAL_MISSED,
-                    format!("the last run, {id}, was not held to the goal `{command}`"),
-                ));
-            }
+        if !replayed {
+            findings.extend(self.missed_goal().map(|message| Finding::new(&GOAL_MISSED, message)));
         }
         findings
+    }
+
+    /// A run that did not pass is made good only by a later one that passes all of its goal.
+    fn missed_goal(&self) -> Option<String> {
+        let runs: Vec<_> = self.runs().map(|(bundle, run)| (&bundle.header().id, run)).collect();
+        for (number, (id, run)) in runs.iter().enumerate() {
+            let makes_good = |later: &Run| {
+                later.verdict == Verdict::Passed
+                    && run.task.goal.iter().all(|command| later.task.has_goal(command.sha256))
+            };
+            if !runs[number..].iter().any(|(_, later)| makes_good(later)) {
+                return Some(format!("run {id} did not pass ({}), and no later run met its goal", run.verdict));
+            }
+        }
+        let (id, last) = runs.last()?;
+        let command =
+            self.policy.goal_commands().into_iter().find(|command| !last.task.has_goal(Sha256::of(command)))?;
+        Some(format!("the last run, {id}, was not held to the goal `{command}`"))
     }
 
     pub(super) fn unlisted_callers(&self) -> impl Iterator<Item = Problem> {

@@ -18,11 +18,15 @@ pub struct Gap {
     pub step: Step,
     /// The newest bundle that names the path, if any does.
     pub signed_by: Option<String>,
+    /// Whether that bundle ends in the head's content, so that only its starting point is unaccounted for.
+    pub ends_well: bool,
 }
 
 pub struct Sides<'a> {
     pub base: &'a Tree<'a>,
     pub tip: &'a Tree<'a>,
+    /// Whether the change may hold several pull requests.
+    pub queued: bool,
 }
 
 pub fn gaps(
@@ -36,7 +40,12 @@ pub fn gaps(
     for bundle in counted.iter().filter(|bundle| bundle.predicate.body.is_authorship()) {
         let may_sign = |step: &&Step| bundle.principals.iter().all(|principal| policy.may_sign(principal, &step.path));
         for step in bundle.header().changes.0.iter().filter(may_sign) {
-            signed.entry(&step.path).or_default().push((bundle, step));
+            let earlier = signed.entry(&step.path).or_default();
+            // A claim covers the whole way from the base, so it replaces what came before instead of merging with it.
+            if bundle.predicate.run().is_none() && !sides.queued {
+                earlier.clear();
+            }
+            earlier.push((bundle, step));
         }
     }
     let mut gaps = Vec::new();
@@ -58,37 +67,49 @@ pub fn gaps(
             }
         };
         if !is_covered {
-            gaps.push(Gap { step, signed_by: last.map(|bundle| bundle.header().id.clone()) });
+            let ends_well = steps.last().is_some_and(|last| last.new == step.new);
+            gaps.push(Gap { step, ends_well, signed_by: last.map(|bundle| bundle.header().id.clone()) });
         }
     }
     Ok(gaps)
 }
 
-/// Whether `steps`, the last among them, lead from one of `starts` to `end`.
+/// One signed step, or several in a row, with the numbers of its first and its last.
+#[derive(Clone, Copy)]
+struct Span {
+    old: State,
+    new: State,
+    first: usize,
+    last: usize,
+}
+
+/// Whether some of `steps`, in their order and ending with the last, lead from one of `starts` to `end`.
+/// Out of order, an earlier step could bring back what a later one took out.
 pub fn leads(repo: &Repo, starts: &[State], end: State, steps: &[&Step]) -> Result<bool> {
-    // A span is one step or several in a row; the flag says that it takes in the last step.
-    let mut spans: Vec<(State, State, bool)> = Vec::new();
-    for (number, step) in steps.iter().enumerate() {
-        let earlier = spans.iter().filter(|(_, new, _)| *new == step.old).map(|(old, ..)| *old);
-        for old in earlier.chain([step.old]).collect::<Vec<_>>() {
-            let span = (old, step.new, number + 1 == steps.len());
-            if !spans.contains(&span) {
-                spans.push(span);
-            }
-        }
+    let mut spans: Vec<Span> = Vec::new();
+    for (last, step) in steps.iter().enumerate() {
+        let single = Span { old: step.old, new: step.new, first: last, last };
+        let longer = spans.iter().filter(|span| span.new == step.old).map(|span| Span { new: step.new, last, ..*span });
+        let mut ending_here: Vec<_> = longer.chain([single]).collect();
+        ending_here.sort_by_key(|span| span.first);
+        ending_here.dedup_by_key(|span| span.first);
+        spans.extend(ending_here);
     }
     let waypoints: Vec<State> = steps.iter().map(|step| step.old).chain([end]).collect();
-    let mut reached: Vec<(State, bool)> = starts.iter().map(|start| (*start, false)).collect();
+    // Each content that was reached, with the number of the first step that may follow it.
+    let mut reached: Vec<(State, usize)> = starts.iter().map(|start| (*start, 0)).collect();
     let mut next = 0;
-    while let Some(&(from, took_last)) = reached.get(next) {
-        for &(old, new, is_last) in &spans {
-            for &to in if old == from { std::slice::from_ref(&new) } else { &waypoints } {
-                let arrival = (to, took_last || is_last);
-                if !reached.contains(&arrival) && (old == from || is_merge(repo, [old, new, from, to])?) {
+    while let Some(&(from, earliest)) = reached.get(next) {
+        // The longest spans come last, and mostly lead all the way.
+        for span in spans.iter().rev().filter(|span| span.first >= earliest) {
+            let is_exact = span.old == from;
+            for &to in if is_exact { std::slice::from_ref(&span.new) } else { &waypoints } {
+                let arrival = (to, span.last + 1);
+                if !reached.contains(&arrival) && (is_exact || is_merge(repo, [span.old, span.new, from, to])?) {
                     reached.push(arrival);
                 }
             }
-            if reached.contains(&(end, true)) {
+            if reached.contains(&(end, steps.len())) {
                 return Ok(true);
             }
         }

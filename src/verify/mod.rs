@@ -25,7 +25,7 @@ pub use report::{Judged, Listed, Report, Source};
 pub use vouch::{Approving, Vouched, pending_tree};
 
 use crate::check::{self, Finding, Gate};
-use crate::evidence::{Body, Bundle, SIGNERS_FILE, Verification};
+use crate::evidence::{Body, Bundle, SIGNERS_FILE, Trust, Verification};
 use crate::git::Files;
 use crate::goal::Judgement;
 use crate::policy::protected::Protected;
@@ -45,6 +45,11 @@ impl Proposal<'_> {
             if self.policy.evidence_required() { &mut problems } else { &mut warnings }.extend(self.gap_problems());
         }
         problems.extend(self.forbidden());
+        // Already a problem, and not one to offer an approval for.
+        let is_forbidden =
+            |finding: &Finding| finding.path.as_ref().is_some_and(|path| self.policy.organization_forbids(path));
+        recomputed
+            .retain(|finding| finding.rule != check::rules::paths::denied::RULE.about.id || !is_forbidden(finding));
 
         let sourced = [(recomputed, Source::Recomputed), (claimed, Source::Claimed)];
         let approvals = Approvals::of(self, sourced.iter().any(|(findings, _)| !findings.is_empty()))?;
@@ -72,10 +77,8 @@ impl Proposal<'_> {
             let message = format!("{path} is no part of guard's set-up, and no key is trusted yet to cover it");
             problems.push(Code::Uncovered.at(path, message, "move it to a later pull request"));
         }
-        // Once merged, a policy or signer list that does not load would fail every later change.
-        crate::policy::Policy::default().with_repository(&self.head, crate::policy::Scope::Everything)?;
-        let enrolled = crate::evidence::Trust::load(&self.head, None)?.enrolled;
-        ensure!(!enrolled.is_empty(), "this change adds no key to {SIGNERS_FILE}; run `guard init`");
+        let has_no_key = problems.is_empty() && Trust::load(&self.head, None)?.enrolled.is_empty();
+        ensure!(!has_no_key, "this change adds no key to {SIGNERS_FILE}; run `guard init`");
         let judged = |finding: Finding| {
             let standing = if finding.level == Level::Deny { Standing::Open } else { Standing::LeftToForge };
             Judged { finding, source: Source::Recomputed, standing }
@@ -95,12 +98,24 @@ impl Proposal<'_> {
             Ok(bundle) => bundle,
             Err(invalid) => return Ok(Err(invalid.to_string())),
         };
-        let holds = coverage::still_holds(self.repo, &bundle.header().changes, &self.manifest, false)?;
-        Ok(match (self.trust.signer(&bundle), bundle.predicate.body) {
-            (Err(why), _) => Err(why.to_string()),
-            (Ok((_, principals)), Body::Verification(report)) if holds => Ok((*report, principals.join(", "))),
-            (_, Body::Verification(_)) => Err("it is void, because the change was edited after it was signed".into()),
-            (_, other) => Err(format!("it is a {}, not a verification report", other.kind())),
+        let (key, principals) = match self.trust.signer(&bundle) {
+            Ok(signer) => signer,
+            Err(why) => return Ok(Err(why.to_string())),
+        };
+        let Body::Verification(report) = bundle.predicate.body else {
+            return Ok(Err(format!("it is a {}, not a verification report", bundle.predicate.body.kind())));
+        };
+        let is_author = self.admitted.counted.iter().any(|bundle| bundle.was_authored_by(key, &principals));
+        Ok(if !coverage::still_holds(self.repo, &bundle.predicate.header.changes, &self.manifest, false)? {
+            Err("it is void, because the change was edited after it was signed".into())
+        } else if report.policy != self.policy.digests() {
+            Err("it was made under another policy than today's".into())
+        } else if let Some(problem) = self.admitted.problems.first() {
+            Err(problem.message.clone())
+        } else if is_author && !self.policy.allows_self_approval() {
+            Err("it was signed by an author of the change".into())
+        } else {
+            Ok((*report, principals.join(", ")))
         })
     }
 
@@ -114,10 +129,10 @@ impl Proposal<'_> {
     fn forbidden(&self) -> Vec<Problem> {
         let forbidden = self.manifest.paths().filter(|path| self.policy.organization_forbids(path));
         let problem = |path| {
-            let message = format!("the organization does not let {path} change, and no approval overrides that");
+            let message = format!("the organization denies {path}, and no approval overrides that");
             Code::Forbidden.at(path, message, "undo the change to this path")
         };
-        forbidden.map(problem).chain(self.unlisted_callers()).collect()
+        forbidden.map(problem).chain(self.unlisted_callers()).chain(self.breakage()).collect()
     }
 
     fn report(

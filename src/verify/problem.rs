@@ -29,6 +29,8 @@ pub enum Code {
     Stale,
     /// The organization does not let the path change.
     Forbidden,
+    /// The change leaves a policy or a key list that guard cannot read.
+    BreaksGate,
     /// An approval or a report that no longer counts. Only ever a warning.
     Void,
 }

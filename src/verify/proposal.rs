@@ -10,6 +10,7 @@ use super::problem::{Code, Problem};
 use super::range::Range;
 use crate::evidence::{Manifest, Run, Step, Trust};
 use crate::git::{Change, Oid, Repo, Tree};
+use crate::policy::protected::Protected;
 use crate::policy::{Policy, Scope};
 
 pub struct Proposal<'a> {
@@ -39,12 +40,33 @@ impl<'a> Proposal<'a> {
         let admitted = Door { repo, range: &range, trust: &trust, tip: &tip, head: &head }.admit(&files)?;
         files.retain(|file| !admitted.files.contains(&file.path));
         let manifest = Manifest::of(repo, &files)?;
-        let gaps = coverage::gaps(repo, &policy, &Sides { base: &base, tip: &tip }, &manifest, &admitted.counted)?;
+        let gaps = coverage::gaps(
+            repo,
+            &policy,
+            &Sides { base: &base, tip: &tip, queued: range.queued },
+            &manifest,
+            &admitted.counted,
+        )?;
         Ok(Self { repo, range, tip, base, head, policy, trust, manifest, organization, admitted, gaps })
     }
 
     pub(super) fn change(&self) -> Change<'_> {
         Change { base: &self.base, head: &self.head, files: self.manifest.0.iter().map(Step::file_change).collect() }
+    }
+
+    /// Once merged, a policy or key list that does not load would fail every later change, its own repair too.
+    pub(super) fn breakage(&self) -> Option<Problem> {
+        let path = self
+            .manifest
+            .paths()
+            .find(|path| matches!(Protected::of(path), Some(Protected::Guard | Protected::Instructions)))?;
+        let loaded = self
+            .organization
+            .clone()
+            .with_repository(&self.head, Scope::Above(self.manifest.paths().collect()))
+            .and_then(|_| Trust::load(&self.head, None));
+        let message = format!("guard could not read its own files after this change: {:#}", loaded.err()?);
+        Some(Code::BreaksGate.at(path, message, "mend the file; `guard lint` checks the working tree"))
     }
 
     /// Oldest first.
@@ -58,7 +80,7 @@ impl<'a> Proposal<'a> {
     }
 
     pub(super) fn gap_problems(&self) -> impl Iterator<Item = Problem> {
-        self.gaps.iter().map(|Gap { step, signed_by }| {
+        self.gaps.iter().map(|Gap { step, signed_by, ends_well }| {
             let (path, next) = (&step.path, format!("if you vouch for it, run {}", self.command("sign")));
             match signed_by {
                 None => Code::Uncovered.at(
@@ -68,6 +90,10 @@ impl<'a> Proposal<'a> {
                 ),
                 Some(id) if step.old == step.new => {
                     Code::Stale.at(path, format!("{path} lacks the change that run {id} made"), next)
+                }
+                Some(id) if *ends_well => {
+                    let message = format!("{path} had edits that nobody signed when {id} started from it");
+                    Code::Stale.at(path, message, next)
                 }
                 Some(id) => Code::Stale.at(path, format!("{path} differs from what {id} signed"), next),
             }

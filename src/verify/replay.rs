@@ -8,11 +8,13 @@ use anyhow::{Result, bail, ensure};
 use super::Proposal;
 use super::claims::GOAL_MISSED;
 use crate::check::Finding;
+use crate::digest::Sha256;
 use crate::evidence::Header;
 use crate::goal::{Goal, Judgement, Progress};
-use crate::policy::{Flags, SandboxMode, Scope};
+use crate::policy::{Contract, Flags, Policy, SandboxMode, Scope};
 use crate::run::{DEFAULT_TIMEOUT, Stage, Workspace};
 use crate::sandbox::Sandbox;
+use crate::secrets::REDACTED;
 
 pub struct Replay<'a> {
     pub hidden_tests: Option<PathBuf>,
@@ -26,18 +28,10 @@ pub struct Replay<'a> {
 
 impl Proposal<'_> {
     pub(super) fn replay(&self, replay: &Replay<'_>, findings: &mut Vec<Finding>) -> Result<Judgement> {
-        let mut policy =
-            self.organization.clone().with_repository(&self.tip, Scope::Everything)?.with_user_configuration()?;
-        let mut flags = replay.flags.clone();
-        let (mut setup, mut done) = (policy.setup_commands(), Vec::new());
-        for (_, run) in self.runs() {
-            flags.goal.extend(run.task.goal.iter().cloned());
-            setup.extend(
-                run.task.contract.setup.iter().filter(|command| !setup.contains(command)).cloned().collect::<Vec<_>>(),
-            );
-            done.extend(run.task.contract.definition_of_done.iter().cloned());
-        }
-        policy = policy.with_flags(flags);
+        let policy = self.organization.clone().with_repository(&self.tip, Scope::Everything)?;
+        let policy = policy.with_user_configuration()?.with_flags(replay.flags.clone());
+        let tasks = self.tasks_as_one(&policy)?;
+        let policy = policy.with_contract("", tasks)?;
         let commands = policy.goal_commands();
         ensure!(
             !commands.is_empty(),
@@ -53,15 +47,12 @@ impl Proposal<'_> {
         stage.secret_paths.extend(replay.secret_paths.iter().cloned());
         stage.deadline = Some(Instant::now() + policy.limits().timeout.map_or(DEFAULT_TIMEOUT, |period| period.0));
         // The head may bring new dependencies, and the base's tests are run with them too.
-        if let (_, Some(failure)) = stage.set_up(self.head.id(), &setup, &|_| {})? {
+        if let (_, Some(failure)) = stage.set_up(self.head.id(), &policy.setup_commands(), &|_| {})? {
             bail!("cannot replay: {failure}");
         }
-        let issues: Vec<_> = self.runs().filter_map(|(_, run)| run.task.contract.issue.clone()).collect();
-        let goal = Goal {
-            commands,
-            hidden_tests: replay.hidden_tests.clone(),
-            critic: stage.critic(issues.join(", "), done)?,
-        };
+        let Contract { issue, definition_of_done, .. } = policy.contract().clone();
+        let critic = stage.critic(issue.unwrap_or_default(), definition_of_done)?;
+        let goal = Goal { commands, hidden_tests: replay.hidden_tests.clone(), critic };
         let judgement = stage.judge(goal, replay.progress, self.base.id(), self.head.id())?;
         findings.extend(judgement.findings.iter().cloned());
         if !judgement.met() {
@@ -69,5 +60,25 @@ impl Proposal<'_> {
             findings.push(missed.next_step("mend the change until the goal passes"));
         }
         Ok(judgement)
+    }
+
+    /// What the runs' own tasks add to `policy`. As a contract, because text from the change must grant nothing.
+    fn tasks_as_one(&self, policy: &Policy) -> Result<Contract> {
+        let known: Vec<_> = policy.goal_commands().iter().map(Sha256::of).collect();
+        let mut all = Contract::default();
+        for (bundle, run) in self.runs() {
+            for goal in run.task.goal.iter().filter(|goal| !known.contains(&goal.sha256)) {
+                let (id, command) = (&bundle.header().id, &goal.command);
+                ensure!(
+                    !command.contains(REDACTED),
+                    "run {id} had a secret in its goal `{command}`; give it whole with --goal"
+                );
+                all.commands.push(command.clone());
+            }
+            all.setup.extend(run.task.contract.setup.iter().cloned());
+            all.definition_of_done.extend(run.task.contract.definition_of_done.iter().cloned());
+            all.issue = run.task.contract.issue.clone().or(all.issue);
+        }
+        Ok(all)
     }
 }

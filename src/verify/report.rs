@@ -91,7 +91,7 @@ impl Report {
             let reasons = clauses(&[
                 (coded(&self.problems, &[Code::InvalidEvidence, Code::Untrusted, Code::Replayed]), "bundle", "refused"),
                 (coded(&self.problems, &[Code::Uncovered, Code::Stale]), "path", "not covered by evidence"),
-                (coded(&self.problems, &[Code::Forbidden]), "thing", "that policy forbids"),
+                (coded(&self.problems, &[Code::Forbidden, Code::BreaksGate]), "fault", "that no approval overrides"),
                 (
                     standing(|standing| *standing == Standing::Open),
                     "finding",

@@ -106,7 +106,7 @@ fn a_policy_only_change_needs_its_code_owner() {
 
 #[test]
 fn what_the_organization_denies_cannot_be_approved() {
-    let project = by_hand(&[(".guard/policy.toml", "rules.path-denied = 'off'")], "echo b > src/a.txt");
+    let project = by_hand(&[], "echo b > src/a.txt");
     approve(&project, "rev").passes();
     let organization = project.outside("org.toml", "paths.deny = ['src/**']");
     project
@@ -144,4 +144,12 @@ fn a_sole_maintainer_adds_guard_and_approves_their_own_work() {
     project.verify().passes();
     let organization = project.outside("org.toml", "review.self_approval = false");
     project.guard(&["verify", "--base", "main", "--policy", &organization]).exits(1);
+}
+
+#[test]
+fn a_key_can_be_revoked_where_the_organization_allows_only_source() {
+    let project = by_hand(&[], &format!("{} key revoke other@example.com", crate::common::GUARD));
+    let organization = project.outside("org.toml", "paths.allow = ['src/**']");
+    project.guard_as("rev", &["approve", "--base", "main", "--commit", "--policy", &organization]).passes();
+    project.guard(&["verify", "--base", "main", "--policy", &organization]).passes();
 }

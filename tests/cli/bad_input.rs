@@ -39,7 +39,8 @@ fn a_missing_agent() {
 fn a_broken_policy_names_its_line() {
     let deep = format!("a = {}", "[".repeat(100_000));
     let huge = "#\n".repeat(600_000);
-    let cases: [(&[u8], &str); 12] = [
+    let cases: [(&[u8], &str); 13] = [
+        (b"rules.path-denied = 'off'", "the level of `path-denied` is fixed"),
         (b"version = 1\n[paths]\ndenny = []", ".guard/policy.toml:3: unknown field `denny`"),
         (b"[paths\n", ".guard/policy.toml:1:"),
         (b"version = 2\n[future]", "upgrade guard"),
@@ -85,6 +86,7 @@ fn a_broken_contract_or_flag() {
     project.agent(&["--policy", "absent.toml"], "touch x").exits(2).says("absent.toml");
     project.agent(&["--key", "notes.txt"], "touch x").exits(2).says("cannot use the key notes.txt");
     project.agent(&["--branch", "main"], "touch x").exits(2).says("exists already");
+    project.agent(&["--branch", "main/x"], "touch x").exits(2).says("`main` exists already");
     project.guard(&["run", "--", "echo", "{prompt}"]).exits(2).says("there is no task");
     assert_eq!(project.status(), "");
 }

@@ -188,3 +188,28 @@ fn a_protected_branch_is_never_written() {
     project.agent(&["--commit"], "true").exits(2).says("protects the branch `work`");
     project.agent(&["--branch", "release/1"], "true").exits(2).says("protects the branch");
 }
+
+#[test]
+fn an_agent_that_cleans_up_takes_nothing_of_the_users_with_it() {
+    for mode in MODES {
+        let project = team(&[(".gitignore", "*.local\n")]);
+        project.sh("git branch keep; git tag v1; for n in 1 2; do echo $n > notes.txt; git stash -q; done; echo mine > env.local");
+        let before = (project.git(&["show-ref", "--heads", "--tags"]), project.git(&["stash", "list"]));
+        project
+            .agent(&[mode], "git clean -qfdx; git branch -qD keep; git tag -d v1; git stash clear; git switch -q main")
+            .passes();
+        assert_eq!(before, (project.git(&["show-ref", "--heads", "--tags"]), project.git(&["stash", "list"])));
+        assert_eq!(
+            (project.read("env.local"), project.git(&["branch", "--show-current"])),
+            ("mine\n".into(), "work".into())
+        );
+    }
+}
+
+#[test]
+fn a_version_that_only_the_index_holds_is_not_committed_over() {
+    let project = team(&[]);
+    project.sh("echo staged > src/a.txt; git add src; echo a > src/a.txt");
+    project.agent(&["--commit"], "echo b > src/a.txt").passes().says("on the branch guard/");
+    assert_eq!(project.git(&["show", ":src/a.txt"]), "staged");
+}

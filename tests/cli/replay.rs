@@ -73,8 +73,34 @@ fn a_signed_report_is_void_after_any_edit() {
     project.guard_as("rev", &["verify", "--base", "main", "--replay", "--report", "../report.jsonl"]).passes();
     let check = || project.guard(&["verify", "--base", "main", "--check-report", "../report.jsonl"]);
     check().passes().says("The report by rev@example.com holds").says("goal met");
+    project.on_main("echo '# stricter' >> .guard/policy.toml");
+    check().exits(1).says("another policy");
+    project.guard(&["verify", "--base", "main", "--replay", "--report", "../report.jsonl"]).passes();
+    check().exits(1).says("an author of the change");
     project.agent(&["--commit"], "echo c > src/a.txt").passes();
     check().exits(1).says("it is void");
     project.guard_as("stranger", &["verify", "--base", "main", "--report", "../report.jsonl"]).passes();
     check().exits(1).says("not trusted");
+}
+
+#[test]
+fn a_goal_in_the_evidence_grants_no_file() {
+    let project = team(&[]);
+    let private = project.outside("private/notes", "hush-hush");
+    let task = project.outside("task.toml", format!("commands = ['cat {private} ; exit 1']"));
+    project
+        .agent(&["--task", &task, "--commit", "--attempts", "1"], "echo b > src/a.txt")
+        .exits(1)
+        .never_says("hush-hush");
+    replay(&project, &[]).exits(1).says("No such file").never_says("hush-hush");
+}
+
+#[test]
+fn a_goal_that_is_redacted_in_the_evidence_still_counts() {
+    let policy = "goal.commands = ['test $(echo postgres://app:Xk29fjw8Qz@db.internal/x | wc -c) = 40']";
+    let project = team(&[(".guard/policy.toml", policy)]);
+    project.agent(&["--commit"], "echo b > src/a.txt").passes();
+    project.guard(&["show", "--format", "json"]).never_says("Xk29fjw8Qz");
+    project.verify().passes();
+    replay(&project, &[]).passes();
 }

@@ -201,3 +201,49 @@ fn verify_runs_no_repository_code_and_works_in_a_bare_clone() {
     command.current_dir(project.root.with_file_name("bare.git")).args(["verify", "--base", "main", "--head", "work"]);
     crate::common::Run::of(&mut command).passes().says("no goal was replayed").never_says("running the goal");
 }
+
+#[test]
+fn what_a_later_step_took_out_cannot_be_brought_back() {
+    let add = "sed -i '1a BAD' notes.txt";
+    let replace = "sed -i /BAD/d notes.txt; echo more >> notes.txt";
+    for by_hand in [false, true] {
+        let project = team(&[]);
+        for script in [add, replace] {
+            if by_hand {
+                project.sh(&format!("{script}; git commit -qam Edit"));
+                project.guard(&["sign", "--base", "main", "--commit"]).passes();
+            } else {
+                project.agent(&["--commit"], script).passes();
+            }
+        }
+        project.sh(add);
+        project.verify().passes().says("notes.txt has uncommitted edits");
+        project.commit("Again");
+        project.verify().exits(1).says("notes.txt differs");
+    }
+}
+
+#[test]
+fn a_missed_goal_is_made_good_only_by_a_run_that_meets_it() {
+    let project = team(&[]);
+    let flags = ["--commit", "--attempts", "1", "--goal", "grep done src/a.txt"];
+    project.agent(&flags, "echo half > src/a.txt").exits(1);
+    project.agent(&["--commit"], "touch unrelated").passes();
+    project.verify().exits(1).says("no later run met its goal");
+    project.agent(&flags, "echo done > src/a.txt").passes();
+    project.verify().passes();
+}
+
+#[test]
+fn a_change_that_would_lock_the_gate_cannot_be_approved() {
+    for edit in [
+        "echo 'new ssh-ed25519 AAAAC3' >> .guard/allowed_signers",
+        "echo 'rules.test-skiped = \"deny\"' > .guard/policy.toml",
+    ] {
+        let project = team(&[]);
+        project.sh(&format!("{edit}; git commit -qam Edit"));
+        project.guard(&["sign", "--base", "main", "--commit"]).passes();
+        project.verify().exits(1).says("breaks-gate");
+        project.guard_as("rev", &["approve", "--base", "main"]).exits(1).says("could not read its own files");
+    }
+}

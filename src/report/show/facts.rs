@@ -93,7 +93,7 @@ pub fn task(run: &Run) -> Facts {
     let allowed = task.contract.allowed_paths.iter().chain(Some(&task.allow).filter(|globs| !globs.is_empty()));
     facts.each("allowed", allowed.map(|globs| if globs.is_empty() { "nothing".into() } else { list(globs) }));
     facts.each("test changes", Some(list(&task.allow_test_changes)).filter(|globs| !globs.is_empty()));
-    facts.each("goal", &task.goal);
+    facts.each("goal", task.goal.iter().map(|goal| &goal.command));
     facts.each("done when", &task.contract.definition_of_done);
     facts.each("forbidden", task.contract.forbidden.iter().map(|entry| format!("{entry}: {}", control(run, entry))));
     facts.each(

@@ -11,7 +11,7 @@ pub const RULE: Rule = Rule {
         level: Level::Deny,
         summary: "A path that policy denies or hides was changed",
         why: "Every layer's `deny` and `unreadable` lists add up, in any letter case. What the organization denies \
-              cannot be approved, and its level cannot be lowered.",
+              cannot be approved. This rule's level is fixed.",
         fix: "undo the change to this path; if the task needs it, stop and say so",
         bad: Example { before: &[POLICY], after: &[POLICY, ("infra/main.tf", "count = 0\n")] },
         good: Example { before: &[POLICY], after: &[POLICY, ("docs/infra.md", "Two servers.\n")] },

@@ -11,7 +11,7 @@ pub const RULE: Rule = Rule {
         level: Level::Deny,
         summary: "A path outside the allowed globs was changed",
         why: "A path must be on the `allow` list of every layer that has one: the organization, the repository, the \
-              AGENTS.md files above it, the task and `--allow`.",
+              AGENTS.md files above it, the task and `--allow`. This rule's level is fixed.",
         fix: "undo the change to this path; if the task needs it, stop and say so",
         bad: Example { before: &[POLICY], after: &[POLICY, ("deploy.txt", "now\n")] },
         good: Example { before: &[POLICY], after: &[POLICY, ("src/notes.txt", "now\n")] },
