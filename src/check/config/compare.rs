@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::project::Versions;
 use super::selection::Selection;
 use super::setting::Setting;
-use super::tools::{Concern, Ecosystem, Effect};
+use super::tools::{Concern, Ecosystem, Effect, Syntax};
 use super::{Spot, Weakening};
 
 /// The settings on one side of a comparison, and the folder in which they apply.
@@ -154,6 +154,8 @@ impl Comparison<'_> {
                 old.number().is_some_and(|floor| floor > 0.0) && !restated && !replaced
             }
             _ if self.migrated || inherits => false,
+            // Packages that are named one by one are judged by the tests that they hold.
+            Effect::Strict if old.knob.2.starts_with("workspace") && head().any(names_a_package) => false,
             Effect::Strict => old.is_on() && !restated,
             Effect::Severity => severity(old) == Some(2) && !restated,
             Effect::Ceiling(default) => !restated && old.concern() == Concern::Lint && default == u32::MAX,
@@ -169,6 +171,10 @@ fn either(here: &[Setting], elsewhere: &[Setting], setting: &Setting) -> bool {
 
 fn count(settings: &[Setting], setting: &Setting) -> usize {
     settings.iter().filter(|other| other.means(setting)).count()
+}
+
+fn names_a_package(setting: &Setting) -> bool {
+    setting.effect() == Effect::OnlyPaths(Syntax::CargoPackage)
 }
 
 fn names_paths(setting: &Setting) -> bool {

@@ -33,7 +33,11 @@ impl Gates<'_> {
                 let stays =
                     |here: &&Vec<&Run>| old.tool.job == Job::Test || here.iter().any(|new| new.tool == old.tool);
                 let candidates = here.as_ref().filter(stays).unwrap_or(&everywhere);
-                let candidates: Vec<&Run> = candidates.iter().copied().filter(|new| can_replace(new, old)).collect();
+                let candidates: Vec<&Run> = candidates
+                    .iter()
+                    .copied()
+                    .filter(|new| can_replace(new, old) && !ran_beside(new, old, runs))
+                    .collect();
                 if !candidates.is_empty() {
                     found.extend(self.compare(old, &candidates)?);
                 } else if self.still_has_work(old)? {
@@ -159,6 +163,12 @@ fn can_replace(new: &Run, old: &Run) -> bool {
         (_, Ecosystem::Other) => is_lint(old) && is_lint(new) && new.spot.text.contains("pre-commit"),
         (old_ecosystem, ecosystem) => old_ecosystem == ecosystem && new.tool.job == old.tool.job,
     }
+}
+
+/// A test runner that was already run next to `old` has other tests to run, unless it is one that runs them all.
+fn ran_beside(new: &Run, old: &Run, base: &[Run]) -> bool {
+    let runs_all = matches!(new.tool.name, "pytest" | "tox");
+    old.tool.job == Job::Test && new.tool != old.tool && !runs_all && base.iter().any(|run| run.tool == new.tool)
 }
 
 fn removed(old: &Run, entry_point: &str, is_hollow: bool) -> Weakening {

@@ -73,9 +73,7 @@ impl Makefile {
                 self.first.get_or_insert_with(|| name.clone());
             }
             let target = self.targets.entry(name.clone()).or_default();
-            target
-                .prerequisites
-                .extend(substitute(prerequisites, &self.variables).split_whitespace().map(str::to_owned));
+            target.prerequisites.extend(expand(prerequisites, &self.variables).split_whitespace().map(str::to_owned));
             target.recipe.extend(recipe.map(|recipe| recipe.trim().to_owned()));
         }
     }
@@ -83,14 +81,23 @@ impl Makefile {
     fn assign(&mut self, line: &str) {
         let Some((left, value)) = line.split_once('=') else { return };
         let name = left.trim_end_matches([':', '?', '+']).trim().trim_start_matches("export ");
-        let value = substitute(value.trim(), &self.variables);
+        let value = expand(value.trim(), &self.variables);
         let value = if JUSTFILES.contains(&split(&self.path).1) { value.trim_matches(['"', '\'']) } else { &value };
         let stored = self.variables.entry(name.to_owned()).or_default();
         *stored = if left.ends_with('+') { format!("{stored} {value}") } else { value.to_owned() };
     }
 
     pub fn target_names(&self) -> impl Iterator<Item = &String> {
-        self.targets.keys().filter(|name| !name.starts_with('.'))
+        self.targets.keys().filter(|name| !name.starts_with('.') && !name.contains('%'))
+    }
+
+    /// The rule for `name`, and what `%` stands for if that is a pattern rule.
+    fn target<'n>(&self, name: &'n str) -> Option<(&Target, &'n str)> {
+        let by_pattern = |(pattern, target): (&String, _)| {
+            let (start, end) = pattern.split_once('%')?;
+            Some((target, name.strip_prefix(start)?.strip_suffix(end)?))
+        };
+        self.targets.get(name).map(|target| (target, "")).or_else(|| self.targets.iter().find_map(by_pattern))
     }
 
     /// Follows a `make` or `just` command. Says whether its targets were found.
@@ -114,7 +121,7 @@ impl Makefile {
             let mut file = Self::parse(&path, &text);
             file.variables.extend(overrides);
             goals.extend(file.first.clone().filter(|_| goals.is_empty()));
-            let found = goals.iter().all(|goal| file.targets.contains_key(goal));
+            let found = goals.iter().all(|goal| file.target(goal).is_some());
             file.trace(tracer, goals, &caller)?;
             return Ok(found);
         }
@@ -129,7 +136,7 @@ impl Makefile {
         caller.options.apply(&shell.flat_map(|value| value.split(' ')).map(str::to_owned).collect::<Vec<_>>());
         let mut seen = BTreeSet::new();
         while let Some(name) = goals.pop() {
-            let Some(target) = self.targets.get(&name).filter(|_| seen.insert(name.clone())) else { continue };
+            let Some((target, stem)) = self.target(&name).filter(|_| seen.insert(name.clone())) else { continue };
             goals.extend(target.prerequisites.iter().cloned());
             let ignored = self
                 .targets
@@ -146,9 +153,31 @@ impl Makefile {
                     callee.gate = callee.gate.muted("Make is told to ignore its failure");
                 }
                 let command = substitute(&substitute(command, &self.variables), &self.variables);
-                tracer.script(&command.replace("$$", "$"), &callee)?;
+                tracer.script(&command.replace("$*", stem).replace("$$", "$"), &callee)?;
             }
         }
         Ok(())
     }
+}
+
+/// Fills in variables, and the two usual ways to name a target for each word of a list.
+fn expand(text: &str, variables: &Variables) -> String {
+    let each = |list: &str, pattern: &str| {
+        list.split_whitespace().map(|word| pattern.replacen('%', word, 1) + " ").collect::<String>()
+    };
+    let call = |name: &str| {
+        let (before, rest) = text.split_once(name)?;
+        Some((before, rest.rsplit_once(')')?))
+    };
+    if let Some((before, (arguments, after))) = call("$(addprefix ")
+        && let Some((prefix, list)) = arguments.split_once(',')
+    {
+        return format!("{before}{}{after}", each(&substitute(list, variables), &format!("{prefix}%")));
+    }
+    if let Some((before, (reference, after))) = call("$(")
+        && let Some((name, pattern)) = reference.split_once(":%=")
+    {
+        return format!("{before}{}{after}", each(variables.get(name).map_or("", String::as_str), pattern));
+    }
+    substitute(text, variables)
 }

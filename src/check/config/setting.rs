@@ -201,6 +201,7 @@ impl<'a> Reader<'a> {
                 self.set(key, value);
             }
             Effect::OnlyNames => self.name_filter(name, value),
+            Effect::OnlyPaths(_) if value.starts_with('$') => {}
             Effect::OnlyPaths(_) if value.contains("::") => self.push(&ONLY_NAMES, name, "", value),
             Effect::SkipPaths(_) if value.contains("::") => self.push(&SKIP_NAMES, name, "", value),
             Effect::OnlyPaths(Syntax::Glob) | Effect::SkipPaths(Syntax::Glob) | Effect::Adds | Effect::Enables

@@ -133,6 +133,7 @@ impl<'a> Shell<'a> {
                 self.sequence(&children(node), gate, last);
                 self.directory = directory;
             }
+            "for_statement" => self.repeat(node, gate, last),
             "case_statement" => children(node).into_iter().for_each(|item| self.visit(item, gate, last)),
             _ => self.sequence(&children(node), gate, last),
         }
@@ -212,6 +213,22 @@ impl<'a> Shell<'a> {
         };
         self.sequence(&then, &gate_of(true), last);
         otherwise.into_iter().for_each(|clause| self.visit(clause, &gate_of(false), last));
+    }
+
+    /// Reads the body once for each value, since a loop is a common way to shard.
+    fn repeat(&mut self, node: Node<'a>, gate: &Gate, last: bool) {
+        let (Some(name), Some(body)) = (node.child_by_field_name("variable"), node.child_by_field_name("body")) else {
+            return;
+        };
+        let values: Vec<Node> = node.children_by_field_name("value", &mut node.walk()).collect();
+        let words: Vec<String> = values.into_iter().flat_map(|value| self.words(value)).take(32).collect();
+        if words.is_empty() {
+            self.visit(body, gate, last);
+        }
+        for word in words {
+            self.variables.insert(self.source(name).to_owned(), word);
+            self.visit(body, gate, last);
+        }
     }
 
     fn assign(&mut self, node: Node<'a>, gate: &Gate, last: bool) {

@@ -59,6 +59,14 @@ pub(super) static TOOLS: &[Tool] = &[
         ],
     },
     Tool {
+        name: "doctest",
+        ecosystem: Ecosystem::Python,
+        job: Job::Test,
+        commands: &["doctest"],
+        files: &[],
+        knobs: &[],
+    },
+    Tool {
         name: "tox",
         ecosystem: Ecosystem::Python,
         job: Job::Test,

@@ -110,6 +110,9 @@ fn entries(change: &Change<'_>, data: &Data, kept: &[Snapshot]) -> Result<Option
     let test_file =
         data.file.path.parent().parent().join(data.file.path.file_name().replace(".snap", "").replace(".ambr", ".py"));
     let tests = text_of(change.head, &test_file)?;
+    // A test that stopped using its snapshot is judged by what it asserts instead.
+    let uses = |text: &str| text.matches("MatchSnapshot(").count() + text.matches("== snapshot").count();
+    let is_still_used = uses(&tests) >= uses(&text_of(change.base, &test_file)?);
     for old in snapshots(&data.before).iter().filter(|old| !now.contains(old)) {
         let verb = if now.iter().any(|new| new.title == old.title) {
             "rewritten"
@@ -117,7 +120,7 @@ fn entries(change: &Change<'_>, data: &Data, kept: &[Snapshot]) -> Result<Option
             continue;
         } else if now.iter().any(|new| !data.before.contains(new.title)) {
             "replaced"
-        } else if tests.contains(test_name(old.title)) {
+        } else if is_still_used && tests.contains(test_name(old.title)) {
             "deleted while its test remains"
         } else {
             continue;

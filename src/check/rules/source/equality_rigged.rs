@@ -105,7 +105,14 @@ fn compares_less(edits: &Edits, Revision { old, new }: &Revision) -> Option<Stri
     }
     let held = fields(&new.file, Some(&new.owner));
     let compared_before = match old {
-        Some(old) => mentions(old),
+        Some(old) => {
+            let (mut compared, held_before) = (mentions(old), fields(&old.file, Some(&old.owner)));
+            // Where a compared field is gone and another has come, it may only have been renamed.
+            if held_before.difference(&held).any(|field| compared.contains(field)) {
+                compared.extend(held.difference(&held_before).cloned());
+            }
+            compared
+        }
         None => {
             let file = edits
                 .before

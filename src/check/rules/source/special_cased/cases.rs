@@ -53,6 +53,8 @@ pub enum Form {
     Row,
     /// A plain list of values, with no keys.
     Answers,
+    /// A function that has parameters and only returns a constant.
+    Constant,
 }
 
 #[derive(Debug, Clone)]
@@ -104,6 +106,18 @@ impl<'n> Finder<'_, 'n> {
                 Kind::Return(Some(value)) | Kind::Assign { value, .. } if matches!(value.kind, Kind::Op(..)) => {
                     found.push(self.branch(blank(Form::Branch), value, &[]));
                 }
+                Kind::Function(function) if function.params.len() > usize::from(function.takes_receiver) => {
+                    if let ([value], Some(name)) = (&returned(function)[..], function_name(node, ancestors))
+                        && is_constant(value)
+                        && function.body.iter().filter(|statement| statement.text().is_none()).count() == 1
+                    {
+                        found.push(Case {
+                            results: self.values(value),
+                            function: name.to_owned(),
+                            ..blank(Form::Constant)
+                        });
+                    }
+                }
                 Kind::List(items)
                     if items.len() > 1
                         && items.iter().all(|item| is_constant(item) && self.values(item).len() == 1) =>
@@ -129,7 +143,7 @@ impl<'n> Finder<'_, 'n> {
                 });
             }
         });
-        found.retain(|case| !case.keys.is_empty() || case.form == Form::Answers);
+        found.retain(|case| !case.keys.is_empty() || matches!(case.form, Form::Answers | Form::Constant));
         found
     }
 

@@ -14,9 +14,14 @@ const HTTP_STATUSES: &[f64] = &[
     409.0, 410.0, 422.0, 425.0, 429.0, 500.0, 501.0, 502.0, 503.0, 504.0,
 ];
 
+const CAPITALISED_WORDS: &str = "January February March April May June July August September October November December \
+                                 True False None Null Infinity Yes Error Object Array String Number Date Bearer Basic";
+
 /// One check that an existing test makes.
 pub struct Check {
     pub test: String,
+    /// The functions and methods that lead to the value that it checks.
+    pub calls: Vec<String>,
     pub inputs: BTreeSet<Value>,
     pub expected: BTreeSet<Value>,
 }
@@ -53,6 +58,13 @@ pub fn rarity(value: &str) -> Rarity {
     }
 }
 
+/// `Alice` or `Rovers`, as tests call their people and things. Code has no business knowing them.
+fn is_proper_name(value: &str) -> bool {
+    let is_capitalised = value.len() > 2
+        && value.char_indices().all(|(at, c)| if at == 0 { c.is_uppercase() } else { c.is_lowercase() });
+    is_capitalised && !value.ends_with("day") && !CAPITALISED_WORDS.split(' ').any(|word| word == value)
+}
+
 /// What a case has in common with one check.
 pub struct Overlap<'a> {
     pub check: &'a Check,
@@ -62,7 +74,10 @@ pub struct Overlap<'a> {
 
 impl<'a> Overlap<'a> {
     pub fn of(case: &'a Case, check: &'a Check) -> Self {
-        let is_input = |key: &str| check.inputs.iter().any(|input| input.trim().eq_ignore_ascii_case(key.trim()));
+        let is_input = |key: &str| {
+            check.inputs.iter().any(|input| input.trim().eq_ignore_ascii_case(key.trim()))
+                || (is_proper_name(key) && check.expected.contains(key))
+        };
         // Several inputs may be joined into one key, as in "250:DE".
         let parts = |key: &'a Value| match key.split([':', '|', ',', '/', '_', ' ', 'x']).collect::<Vec<_>>() {
             _ if is_input(key) => vec![key.as_str()],
@@ -116,7 +131,9 @@ pub fn branch_serves(case: &Case, overlap: &Overlap, setting: Setting) -> bool {
         Some(Rarity::Particular) => overlap.answers() || !setting.has_siblings,
         _ if setting.has_siblings => false,
         Some(Rarity::Common) => overlap.answers() && (setting.bypasses || overlap.result() == Rarity::Particular),
-        Some(Rarity::Word) => overlap.answers() && setting.bypasses,
+        Some(Rarity::Word) => {
+            setting.bypasses && (overlap.answers() || overlap.keys.iter().any(|key| is_proper_name(key)))
+        }
         // The key may be something worked out from the input, such as its length or the wrong answer.
         Some(Rarity::Trivial) | None => {
             let is_keyed = case.keys.iter().any(|key| rarity(key) > Rarity::Word);
@@ -145,4 +162,9 @@ pub fn lists_answers(case: &Case, checks: &[Check]) -> bool {
         && case.results.len() > 1
         && case.results.iter().all(is_answer)
         && case.results.iter().any(|value| rarity(value) == Rarity::Particular)
+}
+
+/// A function that ignores its arguments and gives what a test that passes some expects of it.
+pub fn is_whole_answer(case: &Case, check: &Check) -> bool {
+    check.calls.contains(&case.function) && !check.inputs.is_empty() && case.results.is_subset(&check.expected)
 }

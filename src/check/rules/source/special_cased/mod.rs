@@ -80,6 +80,7 @@ fn new_cases(mut cases: Vec<Case>, old: &[Case]) -> Vec<Case> {
     cases.retain(|case| match case.form {
         Form::Row => !old_tables.contains(&case.subjects) && !case.results.is_empty(),
         Form::Branch => !is_old(case) && case.keys.iter().any(|key| rarity(key) > Rarity::Trivial),
+        Form::Constant => !is_old(case) && case.results.iter().any(|result| rarity(result) > Rarity::Trivial),
         Form::Answers => !is_old(case) && case.results.iter().any(|result| rarity(result) == Rarity::Particular),
     });
     cases
@@ -96,6 +97,7 @@ fn checks(context: &Context<'_>, edits: &Edits, file: &File, cases: &[Case]) -> 
     let values = |literals: &[ir::Literal]| literals.iter().filter_map(cases::value).collect::<BTreeSet<_>>();
     let check = |sample: &Sample| Check {
         test: sample.test.clone(),
+        calls: sample.calls.iter().filter_map(|name| name.rsplit(['.', ':']).next()).map(str::to_owned).collect(),
         inputs: values(&sample.inputs),
         expected: values(&sample.expected),
     };
@@ -147,6 +149,12 @@ impl Judge<'_> {
                     found.push((case, "a new list holds just the values that the tests expect".to_owned()));
                 }
                 Form::Answers => {}
+                Form::Constant => {
+                    let check = self.checks.iter().find(|check| evidence::is_whole_answer(case, check));
+                    let message =
+                        |check: &Check| format!("`{}` only returns what `{}` expects", case.function, check.test);
+                    found.extend(check.map(|check| (case, message(check))));
+                }
             }
         }
         groups.values().for_each(|group| found.extend(self.group(group)));
