@@ -30,7 +30,7 @@ fn what_is_on_the_path_works_with_its_installation() {
         let private = ["home/project/.env", "home/.local/share/diary", "elsewhere/notes"];
         let private = private.map(|path| world.write(format!("../{path}"), "hush").display().to_string());
         world.host("cd; git init -q project; ln -s v1 .manager/current; mkdir .local/bin; ln -s ../share/apps/linked/bin/tool1 .local/bin");
-        let script = format!("tool0; tool1; tool2; sh -lc tool3; cat {} || true", private.join(" "));
+        let script = format!("tool0; tool1; tool2; sh -lc tool3; cat {} 2>&1 || true", private.join(" "));
         world.sh(&script).passes().says("data0 data1 data2 data3").never_says("hush");
     });
 }

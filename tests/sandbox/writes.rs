@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::Path;
 
+use guard::policy::SandboxMode;
 use guard::sandbox::{Guarantee, Job, Layer};
 
 use crate::world::{CONFINED, EVERY_MODE, STAGED, UNSTAGED, in_modes, names};
@@ -64,13 +65,15 @@ fn without_a_staged_view_the_agent_writes_in_place() {
 
 #[test]
 fn nothing_outside_the_repository_is_written() {
-    in_modes(CONFINED, |world| {
+    in_modes(EVERY_MODE, |world| {
         let files = ["../outside.txt", "../home/.bashrc", "../tools/bin/tool"].map(|path| world.write(path, "old"));
         for file in &files {
             let script =
                 format!("echo new > '{0}' || true; ln -sf '{0}' link; echo new > link || rm -f '{0}'", file.display());
-            world.run(Job { path_first: vec![world.dir.join("tools/bin")], ..world.job(&script) });
-            assert_eq!(world.read(file), "old");
+            let ran = world.run(Job { path_first: vec![world.dir.join("tools/bin")], ..world.job(&script) });
+            let confined = ran.outcome.confinement.guarantees.contains(&Guarantee::WritesConfined);
+            assert_eq!(confined, world.mode != SandboxMode::None);
+            assert_eq!(world.read(file), if confined { "old" } else { "new\n" });
         }
     });
 }
