@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use anyhow::Result;
 
+use super::framework::Table;
 use super::logic;
 use super::side::{File, Side};
 use super::term::{Head, Note, Term};
@@ -14,6 +15,15 @@ use crate::git::Change;
 
 /// Two bodies that share this much of their words are one declaration under two names.
 const SAME_BODY: f64 = 0.6;
+
+#[rustfmt::skip]
+const STANDARD_BASES: Table = &[
+    ("KeyError", "LookupError"), ("IndexError", "LookupError"), ("ZeroDivisionError", "ArithmeticError"),
+    ("FileNotFoundError", "OSError"), ("PermissionError", "OSError"), ("JSONDecodeError", "ValueError"),
+    ("NumberFormatException", "IllegalArgumentException"), ("IllegalArgumentException", "RuntimeException"),
+    ("IllegalStateException", "RuntimeException"), ("ArithmeticException", "RuntimeException"),
+    ("NoSuchElementException", "RuntimeException"), ("FileNotFoundException", "IOException"),
+];
 
 #[derive(Default)]
 pub struct Api {
@@ -136,7 +146,30 @@ impl Api {
     }
 
     pub fn extends(&self, class: &str, base: &str) -> bool {
-        self.bases.contains(&(class.into(), base.into()))
+        let own = self.bases.iter().map(|(class, base)| (&**class, &**base));
+        let pairs: Vec<(&str, &str)> = own.chain(STANDARD_BASES.iter().copied()).collect();
+        let mut ancestors = vec![class];
+        while let Some((_, next)) =
+            pairs.iter().find(|(class, base)| ancestors.contains(class) && !ancestors.contains(base))
+        {
+            ancestors.push(next);
+        }
+        ancestors.contains(&base)
+    }
+
+    /// Looks through the source for the bases of classes that the change did not touch.
+    pub fn learn_bases(&mut self, classes: &[&str], head: &Side<'_>) -> Result<()> {
+        let headers: Vec<String> = classes.iter().map(|name| format!("class {name}")).collect();
+        let paths = if classes.is_empty() { Vec::new() } else { head.files.paths()? };
+        let mut found = Declarations::default();
+        for path in paths.iter().filter(|path| Role::of(path) == Role::Source) {
+            if let Some(file) = head.file(path)?.filter(|file| headers.iter().any(|header| file.text.contains(header)))
+            {
+                found.add_all(&file, &file.module().body, None);
+            }
+        }
+        self.bases.extend(found.bases);
+        Ok(())
     }
 }
 

@@ -13,6 +13,7 @@ use super::fate::{Fate, Judge, Loss};
 use super::implies::{as_reachable, follows};
 use super::select;
 use super::side::Side;
+use super::term::Term;
 use super::unread::{self, Unread};
 use crate::check::Context;
 use crate::check::lang::Language;
@@ -64,7 +65,8 @@ impl Comparison {
         }
         let mut matching = Matching::new(old, new);
         if !matching.lost.is_empty() {
-            let api = Api::of(context.change, &base, &head)?;
+            let mut api = Api::of(context.change, &base, &head)?;
+            api.learn_bases(&matching.narrowed_types(), &head)?;
             comparison.losses = Judge::new(&mut matching, &api).losses();
             drop_twins(&mut comparison.losses, &paths, &head, &api)?;
             comparison.losses.retain(|loss| !comparison.unread.iter().any(|unread| unread.path == loss.test.path));
@@ -114,6 +116,10 @@ fn drop_twins(losses: &mut Vec<Loss>, seen: &BTreeSet<RepoPath>, head: &Side<'_>
     Ok(())
 }
 
+fn stands_for(new: &Check, old: &Check, api: &Api) -> bool {
+    as_reachable(new, old, api) && (old.implicit || !new.implicit || !old.is_fixed())
+}
+
 impl Matching {
     fn new(base: Vec<Rc<Test>>, head: Vec<Rc<Test>>) -> Matching {
         let all = |tests: &[Rc<Test>]| {
@@ -157,7 +163,7 @@ impl Matching {
                     continue;
                 }
                 let Some(equals) = index.get_mut(&(&*old_keys[at.0], old.claim.key())) else { continue };
-                let Some(position) = equals.iter().rposition(|new| as_reachable(self.now(*new), old, api)) else {
+                let Some(position) = equals.iter().rposition(|new| stands_for(self.now(*new), old, api)) else {
                     continue;
                 };
                 let (new, implicit) = (equals.remove(position), old.implicit);
@@ -168,6 +174,23 @@ impl Matching {
                 }
             }
         }
+    }
+
+    /// The types that new checks ask for, of values that lost checks asked another type of.
+    fn narrowed_types(&self) -> Vec<&str> {
+        let lost: HashSet<&Term> = self
+            .lost
+            .iter()
+            .map(|at| self.old(*at))
+            .filter(|it| it.claim.is_op("instanceof"))
+            .map(Check::subject)
+            .collect();
+        let fresh = self
+            .fresh
+            .iter()
+            .map(|at| self.now(*at))
+            .filter(|it| it.claim.is_op("instanceof") && lost.contains(it.subject()));
+        fresh.filter_map(|check| check.claim.args().last()).map(Term::name).collect()
     }
 
     fn heirs(&self) -> Vec<(Rc<Test>, Vec<Rc<Test>>)> {

@@ -40,6 +40,14 @@ pub fn value(name: &str, args: &[Term]) -> Option<Term> {
         {
             Some(Term::map(maps.iter().flat_map(Term::entries).map(|(key, value)| (key.clone(), value.clone()))))
         }
+        ("join", [items, separator] | [separator, items])
+            if items.as_list().is_some() && separator.as_text().is_some() =>
+        {
+            let parts: Vec<Term> =
+                items.args().iter().flat_map(|item| [separator.clone(), item.clone()]).skip(1).collect();
+            template(&parts).filter(|_| !parts.is_empty())
+        }
+        ("dedent", [text]) => text.as_text().map(dedent),
         ("len", [value]) => length(value),
         ("index", [collection, key]) => index(collection, key),
         ("ok" | "unwrap" | "failure", [result]) => wrapped(name, result),
@@ -89,8 +97,11 @@ fn shown(value: &Term) -> Option<&str> {
 }
 
 fn template(parts: &[Term]) -> Option<Term> {
+    if parts.iter().map(|part| part.args().len() + 1).sum::<usize>() > 4096 {
+        return None;
+    }
     let (mut merged, mut text) = (Vec::new(), String::new());
-    for part in parts.iter().flat_map(|part| logic::operands("template", part)).take(256) {
+    for part in parts.iter().flat_map(|part| logic::operands("template", part)) {
         match shown(part) {
             Some(piece) => text.push_str(piece),
             None => {
@@ -111,6 +122,12 @@ fn format(pattern: &str, values: &[Term]) -> Option<Term> {
     let parts: Vec<Term> =
         filled.flat_map(|(piece, value)| [Term::text(piece)].into_iter().chain(value.cloned())).collect();
     template(&parts).filter(|_| pieces.len() == values.len() + 1)
+}
+
+fn dedent(text: &str) -> Term {
+    let indents = text.lines().filter(|line| !line.trim().is_empty()).map(|line| line.len() - line.trim_start().len());
+    let indent = indents.min().unwrap_or(0);
+    Term::text(&text.split('\n').map(|line| line.get(indent..).unwrap_or("")).collect::<Vec<_>>().join("\n"))
 }
 
 fn length(value: &Term) -> Option<Term> {

@@ -66,7 +66,7 @@ pub fn arity(name: &str) -> Option<usize> {
     Some(match name.strip_prefix('!').filter(|rest| !matches!(*rest, "" | "=")).unwrap_or(name) {
         "list" | "merged" | "members" | "format" | "range" | "zip" | "pairs" => return None,
         "same" | "true" | "null" | "empty" | "is-true" | "is-false" | "len" | "text" | "abs" | "ok" | "unwrap"
-        | "keys" | "values" | "entries" | "all" | "any" | "message" | "failure" => 1,
+        | "keys" | "values" | "entries" | "all" | "any" | "message" | "dedent" | "failure" => 1,
         "approx" => 3,
         _ => 2,
     })

@@ -31,6 +31,9 @@ pub fn call(evaluator: &mut Evaluator, call: &Call) -> Option<Term> {
             let line = if let [only] = values { only.clone() } else { Term::list(values) };
             Some(evaluator.yield_value(line))
         }
+        ("os", "MkdirTemp", _) | ("io/ioutil", "TempDir", _) => {
+            Some(Term::list([Term::symbol("tmp_path"), Term::null()]))
+        }
         ("", "panic", [error]) => {
             evaluator.throw(error);
             Some(Term::null())

@@ -20,7 +20,7 @@ const TRAITS: Traits = Traits {
         (".endsWith", "ends"), (".isPresent", "ok"), (".getMessage", "message"), (".toString", "text"), ("Math.abs", "abs"),
         ("List.of", "list"), ("Arrays.asList", "list"), ("asList", "list"), ("Stream.of", "list"), ("Arguments.of", "list"),
         ("Arguments.arguments", "list"), ("arguments", "list"), ("Collections.singletonList", "list"), ("Map.of", "pairs"),
-        (".get", "index"), (".orElseThrow", "unwrap"), ("Set.of", "members"),
+        (".get", "index"), (".orElseThrow", "unwrap"), ("Set.of", "members"), ("String.join", "join"),
         ("Collections.emptyList", "list"), ("String.format", "format"), (".stream", "same"), (".toList", "same"),
         (".forEach", "each"), (".map", "map"), (".filter", "filter"), (".allMatch", "every"), (".anyMatch", "some"),
         ("Integer.valueOf", "same"), ("Long.valueOf", "same"), ("Double.valueOf", "same"), (".intValue", "same"),

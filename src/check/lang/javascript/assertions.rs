@@ -30,6 +30,10 @@ pub fn call(evaluator: &mut Evaluator, call: &Call) -> Option<Term> {
             [module, factory @ ..],
         ) => mock_module(evaluator, module, factory.first()),
         (["vi" | "jest", "clearAllMocks" | "resetAllMocks" | "restoreAllMocks"], _) => Some(evaluator.clear_mocks()),
+        (["sinon", "assert", name], [spy, args @ ..]) => {
+            let asked = evaluator.apply(&spy.field(name), args);
+            Some(evaluator.assert(&logic::op("is-true", &[asked])))
+        }
         (["vi" | "jest", "spyOn"], [owner, name]) => Some(Term::op("spy", [Term::text(&owner.path()), name.clone()])),
         (
             ["sinon", "stub" | "replace"] | [.., "mock", "method"] | ["vi" | "jest", "replaceProperty"],

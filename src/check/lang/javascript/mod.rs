@@ -21,7 +21,7 @@ const TRAITS: Traits = Traits {
         ("Object.entries", "entries"), ("Object.keys", "keys"), ("Object.values", "values"), (".entries", "entries"),
         (".forEach", "each"), (".map", "map"), (".filter", "filter"), (".flatMap", "flatMap"), (".every", "every"),
         (".some", "some"), ("Object.freeze", "same"),
-        ("Object.assign", "merged"), ("Promise.resolve", "same"), ("Promise.all", "same"),
+        ("Object.assign", "merged"), (".join", "join"), ("Promise.resolve", "same"), ("Promise.all", "same"),
         ("structuredClone", "same"), ("RegExp", "same"), ("console.log", "ignore"), ("console.warn", "ignore"),
         ("console.error", "ignore"), ("console.info", "ignore"), ("console.debug", "ignore"), ("console.dir", "ignore"),
     ],

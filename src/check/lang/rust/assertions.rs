@@ -80,12 +80,28 @@ pub fn invocation(evaluator: &mut Evaluator, node: &Node, scope: &Scope) -> Opti
         ("cfg", [predicate]) => collect::condition(predicate),
         ("vec", _) => Term::list(evaluator.eval_all(args, scope)),
         ("format" | "concat", _) => {
-            let parts = evaluator.eval_all(args, scope);
+            let mut parts = evaluator.eval_all(args, scope);
+            if let ([pattern], "format") = (&parts[..], name) {
+                parts = captures(evaluator, pattern.as_text()?, scope);
+            }
             evaluator.operator(if name == "format" { "format" } else { "template" }, &parts)
         }
         ("proptest", _) => run_text(evaluator, &without_strategies(tokens), node, scope),
         _ => unknown(evaluator, name, tokens, args, scope),
     })
+}
+
+/// `format!("{name}!")` as `format!("{}!", name)`.
+fn captures(evaluator: &mut Evaluator, pattern: &str, scope: &Scope) -> Vec<Term> {
+    let inside = pattern.split('{').skip(1).filter_map(|rest| rest.split_once('}')).map(|(inside, _)| inside);
+    let names: Vec<&str> = inside
+        .filter_map(|it| it.split(':').next())
+        .filter(|it| !it.is_empty() && it.chars().all(|c| c.is_alphanumeric() || c == '_'))
+        .collect();
+    let unnamed =
+        |text: String, name: &&str| text.replace(&format!("{{{name}}}"), "{}").replace(&format!("{{{name}:"), "{:");
+    let plain = Term::text(&names.iter().fold(pattern.to_owned(), unnamed));
+    [plain].into_iter().chain(names.iter().map(|name| evaluator.variable(name, scope))).collect()
 }
 
 fn run_text(evaluator: &mut Evaluator, text: &str, node: &Node, scope: &Scope) -> Term {

@@ -26,6 +26,7 @@ const TRAITS: Traits = Traits {
         (".as_ref", "same"), (".as_slice", "same"), (".as_deref", "same"), (".to_vec", "same"), ("String.from", "same"),
         ("Vec.from", "same"), ("Vec.new", "list"), ("Box.new", "same"), (".enumerate", "entries"), (".zip", "zip"),
         (".for_each", "each"), (".map", "map"), (".filter", "filter"), (".all", "every"), (".any", "some"), ("drop", "ignore"),
+        (".join", "join"),
     ],
     failures: &[],
     constructor: "",

@@ -176,7 +176,10 @@ impl Evaluator<'_> {
     /// The calls that a mock has received.
     pub fn calls_of(&self, mock: &Term) -> Term {
         let itself = logic::rewrite(mock, &|term| term.args().first().filter(|_| term.is_op("after")).cloned());
-        Term::op("calls", [if self.run.mocks_cleared { Term::op("cleared", [itself]) } else { itself }])
+        let own_call = if mock.owner().is_some() { Term::symbol("·").field(mock.name()) } else { Term::symbol("·") };
+        let steps = logic::operands("after", mock.owner().unwrap_or(mock));
+        let is_meddled_with = self.run.mocks_cleared || steps.iter().any(|step| *step.callee() == own_call);
+        Term::op("calls", [if is_meddled_with { Term::op("set-by-the-test", [itself]) } else { itself }])
     }
 
     /// Notes the value of a statement: a test without assertions still claims that its calls return.

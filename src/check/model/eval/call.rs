@@ -223,6 +223,7 @@ impl Evaluator<'_> {
         let operands: Vec<Term> = receiver.into_iter().chain(call.args).cloned().collect();
         let value = match (operator, &operands[..]) {
             ("ignore", _) => Term::null(),
+            ("temporary", _) => Term::symbol("tmp_path"),
             ("same", [only]) => only.clone(),
             ("index", [collection, key]) => self.index(collection, key),
             ("each" | "map" | "filter" | "flatMap" | "every" | "some", [items, function]) => {
@@ -290,7 +291,9 @@ impl Evaluator<'_> {
         let name = call.name().to_ascii_lowercase();
         let is_free = call.receiver().is_none_or(|receiver| receiver.as_call().is_none());
         if call.discarded
-            && (name.starts_with("assert") || (is_free && ASSERTING_WORDS.iter().any(|word| name.starts_with(word))))
+            && (name.starts_with("assert")
+                || call.callee.path().contains(".assert.")
+                || (is_free && ASSERTING_WORDS.iter().any(|word| name.starts_with(word))))
         {
             self.assert(&term);
             return Term::null();
