@@ -8,6 +8,7 @@ mod import;
 mod object;
 mod registry;
 mod scope;
+mod state;
 
 use std::collections::HashMap;
 use std::rc::Rc;
@@ -42,7 +43,7 @@ pub struct Evaluator<'a> {
     globals: HashMap<(RepoPath, String), Option<Term>>,
     /// Scopes that functions refer to. They refer back, so they are emptied by hand.
     captured: Vec<Scope>,
-    objects: HashMap<usize, object::Object>,
+    objects: HashMap<usize, state::Object>,
     run: Run,
     /// The file being collected, and the node being evaluated.
     path: RepoPath,
@@ -76,7 +77,7 @@ struct Run {
     /// The value of the latest statement that computed something.
     last: Option<Term>,
     /// This test's view of the objects, and the variables that it overwrote, so that no test sees another's changes.
-    objects: HashMap<usize, object::Object>,
+    objects: HashMap<usize, state::Object>,
     trail: Vec<(Scope, Name, Option<scope::Slot>)>,
 }
 
