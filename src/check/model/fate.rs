@@ -250,8 +250,12 @@ impl<'j> Judge<'j> {
     fn remnant(&self, at: At, successor: Option<usize>) -> Option<Check> {
         let old = self.matching.old(at);
         let neighbours = self.matching.base[at.0].checks.iter().skip(at.1.saturating_sub(3)).take(7);
-        let is_sibling =
-            |other: &&Check| !other.implicit && other.assertion == old.assertion && old.claim.contains(other.subject());
+        let is_sibling = |other: &&Check| {
+            !other.implicit
+                && !other.is_fixed()
+                && other.assertion == old.assertion
+                && old.claim.contains(other.subject())
+        };
         let siblings: Vec<&Term> = neighbours.filter(is_sibling).map(|other| &other.claim).collect();
         let is_remnant = |new: &Check| {
             new.is_live() && siblings.contains(&&new.claim) && new.assertion.text() != old.assertion.text()
