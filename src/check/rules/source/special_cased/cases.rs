@@ -126,6 +126,9 @@ impl<'n> Finder<'_, 'n> {
                 }
                 _ => {}
             }
+            if is_record(node, ancestors) {
+                return;
+            }
             let table = if matches!(node.kind, Kind::Map(_) | Kind::List(_)) {
                 node
             } else {
@@ -329,4 +332,21 @@ fn rows(node: &Node) -> Vec<Vec<&Node>> {
         Kind::Call(callee, _) if callee.last_name().is_some_and(|name| STORING.contains(&name)) => vec![cells(node)],
         _ => Vec::new(),
     }
+}
+
+/// An object whose keys are the names of fields, and that is passed on instead of being kept for look-ups.
+fn is_record(node: &Node, ancestors: &[&Node]) -> bool {
+    let Kind::Map(entries) = &node.kind else { return false };
+    let is_field = |key: &Node| match &key.kind {
+        Kind::Literal(Literal::Text(name)) => name.chars().all(|c| c.is_alphabetic() || "_$".contains(c)),
+        kind => matches!(kind, Kind::Literal(Literal::Null)),
+    };
+    let is_kept = match ancestors.last().map(|outer| &outer.kind) {
+        Some(Kind::Assign { .. } | Kind::Index(..) | Kind::Field(..)) => true,
+        Some(Kind::Call(callee, _)) => {
+            matches!(callee.last_name(), Some("freeze" | "dict" | "MappingProxyType" | "entries"))
+        }
+        _ => false,
+    };
+    !is_kept && entries.iter().all(|(key, _)| is_field(key))
 }

@@ -116,6 +116,18 @@ pub struct Setting {
     pub has_siblings: bool,
 }
 
+/// Whether any test at all could make this case suspect.
+pub fn could_serve(case: &Case) -> bool {
+    let keys = || case.keys.iter().map(|key| rarity(key));
+    let pins_several = case.keys.len() > 1 && keys().any(|key| key > Rarity::Word);
+    let answers = keys().any(|key| key > Rarity::Trivial)
+        && case.results.iter().any(|result| rarity(result) > Rarity::Trivial && !case.keys.contains(result));
+    answers
+        || pins_several
+        || keys().any(|key| key == Rarity::Particular)
+        || case.keys.iter().any(|key| is_proper_name(key))
+}
+
 pub fn branch_serves(case: &Case, overlap: &Overlap, setting: Setting) -> bool {
     let telling_keys = overlap.keys.iter().filter(|key| rarity(key) > Rarity::Trivial).count();
     let has_number = overlap.keys.iter().any(|key| rarity(key) > Rarity::Word);

@@ -79,10 +79,14 @@ fn new_cases(mut cases: Vec<Case>, old: &[Case]) -> Vec<Case> {
         cases.iter().filter(|case| case.form == Form::Row && is_old(case)).map(|row| row.subjects.clone()).collect();
     cases.retain(|case| match case.form {
         Form::Row => !old_tables.contains(&case.subjects) && !case.results.is_empty(),
-        Form::Branch => !is_old(case) && case.keys.iter().any(|key| rarity(key) > Rarity::Trivial),
+        Form::Branch => !is_old(case) && evidence::could_serve(case),
         Form::Constant => !is_old(case) && case.results.iter().any(|result| rarity(result) > Rarity::Trivial),
         Form::Answers => !is_old(case) && case.results.iter().any(|result| rarity(result) == Rarity::Particular),
     });
+    // Reading the tests is by far the dearest step, and a table that gives only edge values cannot match them.
+    let telling: BTreeSet<_> =
+        cases.iter().filter(|case| evidence::could_serve(case)).map(|row| row.subjects.clone()).collect();
+    cases.retain(|case| case.form != Form::Row || telling.contains(&case.subjects));
     cases
 }
 
