@@ -1,13 +1,14 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use serde_json::{Value, json};
+use schemars::JsonSchema;
+use serde::Serialize;
 
 use super::{Exit, Global};
 use crate::check::About;
 use crate::git::{DiskFiles, Repo, RepoPath};
 use crate::policy::protected::Protected;
-use crate::policy::{Cause, Decision, Policy, Scope};
+use crate::policy::{Cause, Decision, Level, Policy, Scope};
 use crate::report::{output, rules};
 use crate::text::one_line;
 
@@ -30,6 +31,31 @@ enum Format {
     Markdown,
 }
 
+#[derive(Serialize, JsonSchema)]
+pub(super) struct ExplainedRules {
+    rules: Vec<ExplainedRule>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct ExplainedRule {
+    id: &'static str,
+    /// Under the policy that applies here.
+    level: Level,
+    summary: &'static str,
+    why: &'static str,
+    next_step: &'static str,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct ExplainedPath {
+    path: RepoPath,
+    #[serde(flatten)]
+    decision: Decision,
+    /// What kind of file this is, if agents may not change it by default.
+    protected: Option<String>,
+}
+
 pub fn run(args: Args, global: &Global) -> Result<Exit> {
     let rule = rules::all().find(|rule| Some(rule.id) == args.subject.as_deref());
     match (&args.subject, rule, args.format) {
@@ -48,10 +74,15 @@ fn explain_rules(rule: Option<&'static About>, format: Format, global: &Global) 
     };
     let level = |rule: &About| policy.level(rule.id, rule.level);
     if format == Format::Json {
-        let describe = |rule @ About { id, summary, why, fix, .. }: &About| json!({ "id": id, "level": level(rule), "summary": summary, "why": why, "nextStep": fix });
-        let listed: Vec<Value> =
-            rules::all().filter(|other| rule.is_none_or(|rule| rule.id == other.id)).map(describe).collect();
-        return output::json(&json!({ "rules": listed }));
+        let describe = |rule @ &About { id, summary, why, fix, .. }: &About| ExplainedRule {
+            id,
+            level: level(rule),
+            summary,
+            why,
+            next_step: fix,
+        };
+        let listed = rules::all().filter(|other| rule.is_none_or(|rule| rule.id == other.id));
+        return output::json(&ExplainedRules { rules: listed.map(describe).collect() });
     }
     output::result(&rule.map_or_else(|| rules::list(level), |rule| rules::explain(rule, level(rule))))
 }
@@ -64,10 +95,7 @@ fn explain_path(subject: &str, format: Format, global: &Global) -> Result<()> {
     let decision = policy_for(&repo, &path, global)?.decide(&path);
     let protected = Protected::of(&path);
     if format == Format::Json {
-        let mut answer = serde_json::to_value(&decision)?;
-        answer["path"] = json!(path);
-        answer["protected"] = json!(protected.map(|kind| kind.to_string()));
-        return output::json(&answer);
+        return output::json(&ExplainedPath { path, decision, protected: protected.map(|kind| kind.to_string()) });
     }
     output::result(&format!("{path}: {}", one_line(&describe(&decision, protected))))
 }

@@ -6,7 +6,7 @@ use schemars::{JsonSchema, Schema};
 use crate::evidence::{Approval, Claim, Predicate, Run, Verification, lookup};
 use crate::policy::{Contract, Document};
 use crate::report::output::Versioned;
-use crate::{audit, report, run, verify};
+use crate::{audit, report, run, task, verify};
 
 /// By the names of their files in `schemas/`.
 pub fn schemas() -> Vec<(&'static str, Schema)> {
@@ -22,12 +22,17 @@ pub fn schemas() -> Vec<(&'static str, Schema)> {
         ("output-audit-text", output::<audit::Text>()),
         ("output-check", output::<report::findings::Report>()),
         ("output-doctor", output::<crate::sandbox::Diagnosis>()),
+        ("output-eval", output::<task::eval::Evaluation>()),
+        ("output-explain-path", output::<super::explain::ExplainedPath>()),
+        ("output-explain-rules", output::<super::explain::ExplainedRules>()),
         ("output-init", output::<super::init::Initialised>()),
         ("output-key-list", output::<super::key::KeyList>()),
         ("output-lint", output::<report::lint::LintOutput>()),
         ("output-run", output::<run::Finished>()),
         ("output-show", output::<lookup::Found>()),
         ("output-sign-approve", output::<report::vouch::Vouching>()),
+        ("output-stats", output::<task::Stats>()),
+        ("output-task", output::<report::task::Listing>()),
         ("output-verify", output::<verify::Report>()),
     ]
 }

@@ -90,9 +90,12 @@ mod tests {
 
     #[test]
     fn no_state_can_be_reached_twice() {
-        for &from in State::value_variants() {
-            for &to in State::value_variants().iter().filter(|to| from.leads_to(**to)) {
-                assert!(from < to, "{from} leads back to {to}");
+        let after = |from: State| State::value_variants().iter().copied().filter(move |to| from.leads_to(*to));
+        for &start in State::value_variants() {
+            let mut pending: Vec<State> = after(start).collect();
+            for _ in State::value_variants() {
+                assert!(!pending.contains(&start), "{start} leads back to itself");
+                pending = pending.into_iter().flat_map(after).collect();
             }
         }
     }

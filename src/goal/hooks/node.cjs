@@ -2,6 +2,15 @@
 const fs = require("fs");
 const path = require("path");
 
+/**
+ * @typedef {object} Runner
+ * @property {RegExp} script
+ * @property {RegExp} runsNoTests
+ * @property {RegExp} ownsReport
+ * @property {(file: string, args: string[]) => string[]} flags
+ */
+
+/** @type {Record<string, Runner>} */
 const RUNNERS = {
   jest: {
     script: /\/(jest(-cli)?\/bin\/jest(\.js)?|react-scripts\/scripts\/test\.js)$/,
@@ -21,6 +30,11 @@ const RUNNERS = {
   },
 };
 
+/**
+ * @param {string} folder
+ * @param {string} script
+ * @param {string[]} args
+ */
 function askForReport(folder, script, args) {
   const [name, runner] = Object.entries(RUNNERS).find(([, runner]) => runner.script.test(script)) ?? [];
   if (!runner || args.some((arg) => runner.runsNoTests.test(arg) || runner.ownsReport.test(arg))) return;
