@@ -36,7 +36,9 @@ pub fn entries(name: &str, text: &str) -> Result<Vec<Entry>> {
 
 /// Reads the last YAML document of a file, with anchors and merge keys resolved.
 pub fn yaml(text: &str) -> Result<Value> {
-    let documents: Vec<Value> = serde_saphyr::from_multiple(text).context("not valid YAML")?;
+    // Otherwise the key `on` and a folder called `y` would be booleans.
+    let options = serde_saphyr::options! { strict_booleans: true };
+    let documents: Vec<Value> = serde_saphyr::from_multiple_with_options(text, options).context("not valid YAML")?;
     Ok(documents.into_iter().next_back().unwrap_or_default())
 }
 
@@ -47,6 +49,11 @@ pub fn scalar(value: &Value) -> Option<String> {
         Value::Bool(_) | Value::Number(_) => Some(value.to_string()),
         _ => None,
     }
+}
+
+/// Whether a switch is on, also in the spellings of YAML 1.1, which GitLab reads.
+pub fn is_true(value: &Value) -> bool {
+    scalar(value).is_some_and(|text| matches!(&*text.to_ascii_lowercase(), "true" | "yes" | "on"))
 }
 
 /// The scalars of a value that may be one scalar or nested lists of them.

@@ -142,8 +142,7 @@ fn picks_a_leg(condition: &str, matrix: &Value) -> bool {
 }
 
 fn trigger(project: &Project, workflow: &Value) -> Result<Gate> {
-    // YAML 1.1 reads the key `on` as a boolean.
-    let on = workflow.get("on").unwrap_or(&workflow["true"]);
+    let on = &workflow["on"];
     let events: Vec<String> = scalars(on).into_iter().chain(fields(on).map(|(event, _)| event.clone())).collect();
     let push_is_limited = !on["push"]["branches"].is_null() || !on["push"]["tags"].is_null();
     let sees_changes =

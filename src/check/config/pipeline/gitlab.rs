@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde_json::{Map, Value};
 
 use super::{fields, items, variables};
-use crate::check::config::document::scalars;
+use crate::check::config::document::{is_true, scalars};
 use crate::check::config::run::{Caller, Tracer};
 use crate::check::config::shell::{Gate, Options};
 
@@ -45,7 +45,7 @@ fn gate(job: &Value) -> Gate {
     let gate = Gate::default();
     let rules = items(&job["rules"]);
     let holds = |test: &dyn Fn(&Value) -> bool| test(job) || (!rules.is_empty() && rules.iter().all(test));
-    if holds(&|part| part["allow_failure"] == true || part["allow_failure"].is_object()) {
+    if holds(&|part| is_true(&part["allow_failure"]) || part["allow_failure"].is_object()) {
         return gate.muted("`allow_failure` hides its failure");
     }
     if holds(&|part| part["when"] == "never" || part["when"] == "manual") {

@@ -6,7 +6,7 @@ mod gitlab;
 use anyhow::Result;
 use serde_json::Value;
 
-use super::document::{scalar, scalars};
+use super::document::{is_true, scalar, scalars};
 use super::project::split;
 use super::run::{Caller, Tracer};
 use super::shell::{Options, Variables};
@@ -72,7 +72,7 @@ pub fn trace_hooks(tracer: &mut Tracer, path: &str) -> Result<()> {
 
 fn trace_any(tracer: &mut Tracer, value: &Value, caller: &Caller) -> Result<()> {
     let mut caller = caller.clone();
-    if let Some(key) = MUTING_KEYS.iter().find(|key| value[**key] == true) {
+    if let Some(key) = MUTING_KEYS.iter().find(|key| is_true(&value[**key])) {
         caller.gate = caller.gate.muted(format!("`{key}` hides its failure"));
     }
     for (key, field) in fields(value) {
