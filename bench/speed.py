@@ -1,12 +1,13 @@
 #!/usr/bin/env python3
 """Times guard beside its baselines and peers, interleaved, and prints ratios and peak memory as Markdown.
 
-    bench/speed.py target/release/guard [--rounds N] [--files N]
+    bench/speed.py target/release/guard [--rounds N] [--files N] [--suite REPO COMMAND] [--scale]
 
 A peer that is not on PATH (bwrap, srt, in-toto-run, strace) is left out, and the table says so.
 """
 
 import argparse
+import json
 import os
 import random
 import shutil
@@ -24,51 +25,100 @@ FILES_PER_FOLDER = 20
 class Command:
     name: str
     argv: list[str]
+    repo: Path
     seconds: list[float] = field(default_factory=list)
     peak_kib: int = 0
 
-    def run(self, repo: Path) -> None:
+    def run(self) -> None:
         start = time.perf_counter()
         quiet = subprocess.DEVNULL
-        child = subprocess.Popen(self.argv, cwd=repo, stdin=quiet, stdout=quiet, stderr=quiet)
+        child = subprocess.Popen(self.argv, cwd=self.repo, stdin=quiet, stdout=quiet, stderr=quiet)
         _, status, usage = os.wait4(child.pid, 0)
         child.returncode = os.waitstatus_to_exitcode(status)
         if child.returncode:
-            raise SystemExit(f"{self.name} exited with {child.returncode} in {repo}: {self.argv}")
+            raise SystemExit(f"{self.name} exited with {child.returncode} in {self.repo}: {self.argv}")
         self.seconds.append(time.perf_counter() - start)
         self.peak_kib = max(self.peak_kib, usage.ru_maxrss)
+
+    def cost(self) -> str:
+        # Here and below, the first round only warms the caches.
+        return f"{statistics.median(self.seconds[1:]) * 1000:,.0f} ms, {self.peak_kib // 1024} MB"
+
+    def ratio_to(self, other: "Command") -> float:
+        return statistics.median(a / b for a, b in zip(self.seconds[1:], other.seconds[1:], strict=True))
 
 
 def shell(repo: Path, script: str) -> None:
     subprocess.run(["sh", "-ec", script], cwd=repo, check=True, capture_output=True)
 
 
-def make_repository(repo: Path, files: int, guard: str) -> Path:
-    """A repository whose branch `work` holds one small signed change."""
+def fill(top: Path, files: int) -> None:
     for number in range(files):
-        folder = repo / f"pkg{number // FILES_PER_FOLDER // 30}" / f"mod{number // FILES_PER_FOLDER}"
+        folder = top / f"pkg{number // FILES_PER_FOLDER // 30}" / f"mod{number // FILES_PER_FOLDER}"
         folder.mkdir(parents=True, exist_ok=True)
         (folder / f"f{number}.py").write_text(f"def value_{number}():\n    return {number}\n" * 50)
+
+
+def make_repository(repo: Path, files: int, guard: str, ignored: int = 0) -> Path:
+    """A repository whose branch `work` holds one small signed change."""
+    fill(repo, files)
+    fill(repo / "node_modules", ignored)
+    (repo / ".gitignore").write_text("node_modules/\n")
     time.sleep(1)  # git rereads files that are as new as its index
     shell(repo, f"git init -qb main; {guard} init; git add -A; git commit -qm base; git switch -qc work")
     shell(repo, f"{guard} run --commit -- sh -c 'echo x = 1 >> pkg0/mod0/f0.py'; git gc -q")
     return repo
 
 
-def compare(work: str, repo: Path, rounds: int, ours: list[str], others: dict[str, list[str]]) -> None:
-    guard = Command("guard", ours)
-    peers = [Command(name, argv) for name, argv in others.items() if shutil.which(argv[0])]
+def interleave(rounds: int, commands: list[Command]) -> None:
     for _ in range(rounds + 1):
-        for command in random.sample([guard, *peers], len(peers) + 1):
-            command.run(repo)
-    # The first round only warms the caches.
-    own = f"{statistics.median(guard.seconds[1:]) * 1000:.0f} ms, {guard.peak_kib // 1024} MB"
+        for command in random.sample(commands, len(commands)):
+            command.run()
+
+
+def compare(work: str, repo: Path, rounds: int, ours: list[str], others: dict[str, list[str]]) -> None:
+    guard = Command("guard", ours, repo)
+    peers = [Command(name, argv, repo) for name, argv in others.items() if shutil.which(argv[0])]
+    interleave(rounds, [guard, *peers])
+    own = guard.cost()
     for peer in peers:
-        ratio = statistics.median(a / b for a, b in zip(guard.seconds[1:], peer.seconds[1:], strict=True))
-        verdict = f"{ratio:.1f} times as long" if ratio >= 1 else f"{1 / ratio:.1f} times faster"
-        print(f"| {work} | {own} | {peer.name}, {statistics.median(peer.seconds[1:]) * 1000:.0f} ms | {verdict} |")
+        ratio = guard.ratio_to(peer)
+        verdict = f"{ratio:.2f} times as long" if ratio >= 1 else f"{1 / ratio:.1f} times faster"
+        print(f"| {work} | {own} | {peer.name}, {peer.cost()} | {verdict} |", flush=True)
     for name in others.keys() - {peer.name for peer in peers}:
         print(f"| {work} | {own} | {name} is not installed | |")
+
+
+def count_reads(repo: Path, guard: str, read_all: list[str], files: int) -> None:
+    """Speed counts for nothing if reads were lost."""
+    ran = subprocess.run(
+        [guard, "run", "-q", "--format", "json", "--", *read_all], cwd=repo, capture_output=True, check=True
+    )
+    reads = json.loads(ran.stdout)["reads"]
+    if reads["count"] < files or reads["gaps"]:
+        raise SystemExit(f"reads were lost: {reads}")
+
+
+def scale(top: Path, guard: str, files: int) -> None:
+    """The same work on one repository and on another with ten times the files, ignored files and changed files."""
+    commands: dict[str, list[Command]] = {}
+    for size in (files, files * 10):
+        repo = make_repository(top / f"scale{size}", size, guard, ignored=size // 2)
+        edit = f"git ls-files '*.py' | head -n {size // 40} | xargs sed -i '1i LIMIT = 1'"
+        fresh_branch = f'{guard} run -q --branch "run-$$" -- sh -c "{edit}"'
+        shell(repo, f"{fresh_branch}; git branch changed run-$$")
+        change = ["--base", "work", "--head", "changed"]
+        for work, argv in {
+            "`run -- true`": [guard, "run", "--", "true"],
+            "`run` that changes 1 file in 40": ["sh", "-c", fresh_branch],
+            "`check` of that change": [guard, "check", *change],
+            "`verify` of that change": [guard, "verify", *change],
+        }.items():
+            commands.setdefault(work, []).append(Command(work, argv, repo))
+    for work, (small, large) in commands.items():
+        interleave(3, [small, large])
+        row = [f"{work}, {files * 10:,} files", large.cost(), f"{files:,} files, {small.cost()}"]
+        print(f"| {' | '.join(row)} | {large.ratio_to(small):.1f} times as long |", flush=True)
 
 
 def main() -> None:
@@ -76,6 +126,8 @@ def main() -> None:
     parser.add_argument("guard", type=Path)
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--files", type=int, default=20_000)
+    parser.add_argument("--suite", nargs=2, metavar=("REPO", "COMMAND"), help="also time a project's own tests")
+    parser.add_argument("--scale", action="store_true", help="also try ten times the size, which takes minutes")
     args = parser.parse_args()
     guard = str(args.guard.resolve())
     with tempfile.TemporaryDirectory() as folder:
@@ -87,7 +139,7 @@ def main() -> None:
         read_all = ["grep", "-rc", "--exclude-dir=.git", "value", "."]
         diff = {"git diff": ["git", "diff", "main...HEAD"]}
 
-        print("| Work | guard, with peak memory | Beside | guard is |\n|---|---|---|---|")
+        print("| Work | guard | Beside | guard is |\n|---|---|---|---|")
         bwrap = ["bwrap", "--unshare-all", "--ro-bind", "/", "/", "true"]
         compare("`run -- true`, 20 files", small, args.rounds, nothing, {"bwrap": bwrap, "srt": ["srt", "true"]})
         shell(top, "openssl genpkey -algorithm ed25519 -out key.pem")
@@ -96,8 +148,14 @@ def main() -> None:
         compare(f"`run -- true`, {size}", large, args.rounds, nothing, peers)
         strace = ["strace", "-f", "--seccomp-bpf", "-e", "trace=openat", "-o", os.devnull, *read_all]
         compare(f"Reading {size}", large, args.rounds, [guard, "run", "-q", "--", *read_all], {"strace": strace})
+        count_reads(large, guard, read_all, args.files)
         compare(f"`check`, {size}", large, args.rounds, [guard, "check", "--base", "main", "--head", "HEAD"], diff)
         compare(f"`verify`, {size}", large, args.rounds, [guard, "verify", "--base", "main"], diff)
+        if args.suite:
+            repo, tests = Path(args.suite[0]), ["sh", "-c", args.suite[1]]
+            compare(f"The tests of {repo.name}", repo, args.rounds, [guard, "run", "-q", "--", *tests], {"bare": tests})
+        if args.scale:
+            scale(top, guard, args.files)
 
 
 if __name__ == "__main__":

@@ -17,5 +17,6 @@ mod keys;
 mod page;
 mod policy;
 mod replay;
+mod stored;
 mod support;
 mod verify;
