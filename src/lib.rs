@@ -4,6 +4,7 @@
 //! An `Err` means that guard could not do its job; "guard says no" is an ordinary value.
 
 pub mod digest;
+mod parallel;
 pub mod text;
 
 pub mod secrets;

@@ -1,9 +1,8 @@
 //! Opens bundles, checks their signatures, and keeps of each run what an audit asks about.
 
-use std::num::NonZeroUsize;
-use std::path::Path;
+use std::sync::{Mutex, PoisonError};
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -12,6 +11,7 @@ use super::sources::{Holder, Place, Stored};
 use crate::evidence::{Body, Bundle, Invalid, MAX_BUNDLE_BYTES, Manifest, Outcome, Predicate, Trust, Verdict, store};
 use crate::git::{DiskFiles, Oid, Repo, RepoPath};
 use crate::instructions::InstructionFile;
+use crate::parallel;
 use crate::policy::LayerDigest;
 
 /// Fewer bundles than this are not worth a thread.
@@ -60,20 +60,13 @@ pub struct Unreadable {
 type Opened = (Vec<RunRecord>, Vec<Unreadable>);
 
 pub fn open_all(repo: &Repo, copies: &[Stored], trust: &Trust) -> Result<Opened> {
-    let threads = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
-    let share = copies.len().div_ceil(threads).max(SMALLEST_SHARE);
-    let dir = repo.checkout().unwrap_or(repo.git_dir());
-    let (mut runs, mut unreadable): Opened = Default::default();
-    std::thread::scope(|scope| {
-        let workers: Vec<_> =
-            copies.chunks(share).map(|share| scope.spawn(move || open_share(dir, share, trust))).collect();
-        workers.into_iter().try_for_each(|worker| {
-            let (more_runs, more_unreadable) = worker.join().map_err(|_| anyhow!("reading the evidence crashed"))??;
-            runs.extend(more_runs);
-            unreadable.extend(more_unreadable);
-            anyhow::Ok(())
-        })
-    })?;
+    let (repo, (mut runs, mut unreadable)) = (Mutex::new(repo.reopen()?), Opened::default());
+    let reopen = || repo.lock().unwrap_or_else(PoisonError::into_inner).reopen();
+    for opened in parallel::map(copies, SMALLEST_SHARE, |share| open_share(&reopen()?, share, trust)) {
+        let (more_runs, more_unreadable) = opened?;
+        runs.extend(more_runs);
+        unreadable.extend(more_unreadable);
+    }
     runs.sort_unstable_by(|a, b| {
         (a.started_at, &a.id, &a.problem, a.place).cmp(&(b.started_at, &b.id, &b.problem, b.place))
     });
@@ -85,12 +78,10 @@ pub fn open_all(repo: &Repo, copies: &[Stored], trust: &Trust) -> Result<Opened>
     Ok((runs, unreadable))
 }
 
-fn open_share(dir: &Path, copies: &[Stored], trust: &Trust) -> Result<Opened> {
-    // A libgit2 handle belongs to one thread.
-    let repo = Repo::discover(dir)?;
+fn open_share(repo: &Repo, copies: &[Stored], trust: &Trust) -> Result<Opened> {
     let (mut runs, mut unreadable): Opened = Default::default();
     for copy in copies {
-        match open(&repo, copy)? {
+        match open(repo, copy)? {
             Ok(bundle) => runs.extend(record(copy, bundle, trust)),
             Err(invalid) => unreadable.push(Unreadable {
                 id: copy.id.clone(),

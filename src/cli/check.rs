@@ -28,9 +28,9 @@ pub struct Args {
 
 pub fn run(args: Args, global: &Global) -> Result<Exit> {
     let repo = global.repo()?;
-    let (tip, base) = target(&repo, &args)?;
+    let (tip, base, last) = target(&repo, &args)?;
     let head = match &args.head {
-        Some(head) => repo.commit(head)?,
+        Some(_) => last,
         None if args.staged => staged(&repo)?,
         None => repo.snapshot()?,
     };
@@ -53,14 +53,15 @@ pub fn run(args: Args, global: &Global) -> Result<Exit> {
     Ok(Exit::passed_if(passed))
 }
 
-/// The tip of the target, and where the change left it. A hook also runs for the first commit, whose base is empty.
-fn target(repo: &Repo, args: &Args) -> Result<(Oid, Oid)> {
+/// The tip of the target, where the change left it, and the change's last commit.
+/// A hook also runs for the first commit, whose base is empty.
+fn target(repo: &Repo, args: &Args) -> Result<(Oid, Oid, Oid)> {
     if args.staged && args.base == "HEAD" {
         let tip = repo.find_commit("HEAD")?.map_or_else(|| repo.git().arg("mktree").oid(), Ok)?;
-        return Ok((tip, tip));
+        return Ok((tip, tip, tip));
     }
-    let (tip, head) = (repo.commit(&args.base)?, repo.commit(args.head.as_deref().unwrap_or("HEAD"))?);
-    Ok((tip, repo.merge_base(tip, head)?))
+    let (tip, head) = repo.commits(&args.base, args.head.as_deref().unwrap_or("HEAD"))?;
+    Ok((tip, repo.merge_base(tip, head)?, head))
 }
 
 /// The tree of the next commit. For `git commit -a` and `git commit PATH`, git gives its hooks an index of their own.

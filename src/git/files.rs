@@ -32,11 +32,10 @@ pub trait Files {
 
     /// Everything below `dir` that is not a directory, sorted.
     fn paths_below(&self, dir: &RepoPath) -> Result<Vec<RepoPath>> {
-        let (mut pending, mut paths) = (vec![dir.clone()], Vec::new());
-        while let Some(dir) = pending.pop() {
-            for child in self.list(&dir)? {
-                if child.mode == Mode::Directory { &mut pending } else { &mut paths }.push(child.path);
-            }
+        let (mut pending, mut paths) = (vec![Child { path: dir.clone(), mode: Mode::Directory }], Vec::new());
+        while let Some(Child { path, mode }) = pending.pop() {
+            // Reversed, so that the paths come out nearly sorted.
+            if mode == Mode::Directory { pending.extend(self.list(&path)?.into_iter().rev()) } else { paths.push(path) }
         }
         paths.sort();
         Ok(paths)

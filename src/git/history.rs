@@ -6,6 +6,9 @@ use bstr::ByteSlice;
 use super::index::set_entries;
 use super::{Entry, Git, Oid, Repo, RepoPath};
 
+const GUARD_NAME: &str = "guard";
+const GUARD_EMAIL: &str = "guard@localhost";
+
 impl Repo {
     /// The branch that is checked out, if any is.
     pub fn branch(&self) -> Result<Option<String>> {
@@ -57,6 +60,22 @@ impl Repo {
     /// A commit of guard's own bookkeeping.
     pub fn record(&self, tree: Oid, parent: Oid, message: &str) -> Result<Oid> {
         commit_tree(as_guard(self.git()), tree, parent, message)
+    }
+
+    /// As [`Self::record`] of just these files, under the new ref `name`, in one process. Paths must need no quotes.
+    pub fn record_files(&self, name: &str, parent: Oid, message: &str, files: &[(RepoPath, &[u8])]) -> Result<()> {
+        let data = |bytes: &[u8]| [format!("data {}\n", bytes.len()).as_bytes(), bytes, b"\n"].concat();
+        let mut stream = format!("commit {name}\ncommitter {GUARD_NAME} <{GUARD_EMAIL}> now\n").into_bytes();
+        stream.extend(data(format!("{message}\n").as_bytes()));
+        stream.extend(format!("from {parent}\ndeleteall\n").bytes());
+        for (path, content) in files {
+            stream.extend(format!("M 100644 inline {path}\n").bytes().chain(data(content)));
+        }
+        // With `--done`, a stream that a kill cut short updates no ref.
+        stream.extend(b"done\n");
+        let import =
+            self.git().args(["-c", "core.fsync=none", "fast-import", "--quiet", "--done", "--date-format=now"]);
+        import.input(stream).run().map(drop).with_context(|| format!("cannot update {name}"))
     }
 
     /// Points `name` at `new`, unless it is no longer at `old`. `None` is a ref that does not exist yet.
@@ -116,7 +135,7 @@ impl Repo {
 
 fn as_guard(git: Git) -> Git {
     ["AUTHOR", "COMMITTER"].into_iter().fold(git, |git, role| {
-        git.env(&format!("GIT_{role}_NAME"), "guard").env(&format!("GIT_{role}_EMAIL"), "guard@localhost")
+        git.env(&format!("GIT_{role}_NAME"), GUARD_NAME).env(&format!("GIT_{role}_EMAIL"), GUARD_EMAIL)
     })
 }
 

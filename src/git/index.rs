@@ -14,7 +14,7 @@ pub(super) struct ScratchIndex<'repo> {
 }
 
 impl<'repo> ScratchIndex<'repo> {
-    pub fn empty(repo: &'repo Repo) -> Result<Self> {
+    fn empty(repo: &'repo Repo) -> Result<Self> {
         Ok(Self { repo, dir: TempDir::with_prefix("guard-index-").context("cannot make a temporary directory")? })
     }
 
@@ -41,7 +41,8 @@ impl<'repo> ScratchIndex<'repo> {
     }
 
     pub fn git(&self) -> Git {
-        self.repo.git().env("GIT_INDEX_FILE", self.file())
+        // A checksum is wasted on a file that lives for a moment.
+        self.repo.git().args(["-c", "index.skipHash=true"]).env("GIT_INDEX_FILE", self.file())
     }
 
     /// Sets or removes entries. An entry displaces whatever stands in its way.

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use bstr::ByteSlice;
 use git2::{ObjectFormat, ObjectType};
 
@@ -44,11 +44,20 @@ impl Repo {
         }
         let format = if format == b"sha256" { ObjectFormat::Sha256 } else { ObjectFormat::Sha1 };
         let common_dir = common_dir.to_path()?.to_owned();
-        let odb = git2::Odb::new_ext(format)?;
-        let object_dir = common_dir.join("objects");
-        odb.add_disk_alternate(object_dir.to_str().context("the repository's own path is not UTF-8; move it")?)?;
-        let objects = git2::Repository::from_odb(odb)?;
+        let objects = open_objects(&common_dir, format)?;
         Ok(Self { checkout, prefix, git_dir: git_dir.to_path()?.to_owned(), common_dir, format, objects })
+    }
+
+    /// A handle for another thread, since libgit2's cannot be shared.
+    pub fn reopen(&self) -> Result<Self> {
+        Ok(Self {
+            checkout: self.checkout.clone(),
+            prefix: self.prefix.clone(),
+            git_dir: self.git_dir.clone(),
+            common_dir: self.common_dir.clone(),
+            format: self.format,
+            objects: open_objects(&self.common_dir, self.format)?,
+        })
     }
 
     /// The root of the working tree.
@@ -89,14 +98,33 @@ impl Repo {
     }
 
     pub fn find_commit(&self, revision: &str) -> Result<Option<Oid>> {
-        let verify = self.git().args(["rev-parse", "--quiet", "--verify", "--end-of-options"]);
-        let found = verify.arg(format!("{revision}^{{commit}}")).ask()?;
-        found.map(|id| id.trim_end().to_str_lossy().parse()).transpose()
+        self.find_commits([revision]).map(|[found]| found)
+    }
+
+    /// Several at the price of one process.
+    pub fn find_commits<const N: usize>(&self, revisions: [&str; N]) -> Result<[Option<Oid>; N]> {
+        ensure!(!revisions.concat().contains(['\n', '\0']), "a revision holds a line break; check its name");
+        let questions = revisions.map(|revision| format!("{revision}^{{commit}}\n")).concat();
+        let answers = self.git().args(["cat-file", "--batch-check=%(objectname)"]).input(questions).line()?;
+        let mut answers = answers.lines();
+        Ok(revisions.map(|_| answers.next()?.parse().ok()))
     }
 
     /// The commit that `revision` names, or an error that says how to get it.
     pub fn commit(&self, revision: &str) -> Result<Oid> {
-        self.find_commit(revision)?.with_context(|| match revision {
+        self.require(revision, self.find_commit(revision)?)
+    }
+
+    /// As [`Self::commit`], for the two ends of a range.
+    pub fn commits(&self, base: &str, head: &str) -> Result<(Oid, Oid)> {
+        let [found_base, found_head] = self.find_commits([base, head])?;
+        let head = self.require(head, found_head)?;
+        Ok((self.require(base, found_base)?, head))
+    }
+
+    /// What [`Self::find_commits`] found for `revision`, or an error that says how to get it.
+    pub fn require(&self, revision: &str, found: Option<Oid>) -> Result<Oid> {
+        found.with_context(|| match revision {
             "HEAD" => "this repository has no commits yet; make a first one with `git add -A && git commit`".to_owned(),
             _ => format!("`{revision}` names no commit here; {}", self.fetch_advice()),
         })
@@ -166,4 +194,10 @@ impl Repo {
             })
             .map_err(|error| anyhow!("cannot read git object {id} ({}); {}", error.message(), self.fetch_advice()))
     }
+}
+
+fn open_objects(common_dir: &Path, format: ObjectFormat) -> Result<git2::Repository> {
+    let (odb, dir) = (git2::Odb::new_ext(format)?, common_dir.join("objects"));
+    odb.add_disk_alternate(dir.to_str().context("the repository's own path is not UTF-8; move it")?)?;
+    Ok(git2::Repository::from_odb(odb)?)
 }

@@ -44,7 +44,8 @@ impl<'repo> Tree<'repo> {
     /// The files that differ, sorted by path, with no rename detection. Equal subtrees are never opened.
     pub fn diff(&self, head: &Tree<'_>) -> Result<Vec<FileChange>> {
         let mut changes = Vec::new();
-        let mut pending = vec![(RepoPath::root(), Some(self.root()), Some(head.root()))];
+        let mut pending =
+            Vec::from_iter((self.id != head.id).then(|| (RepoPath::root(), Some(self.root()), Some(head.root()))));
         while let Some((path, old, new)) = pending.pop() {
             ensure!(path.as_bytes().len() <= MAX_PATH_BYTES, "a path is over the limit of {MAX_PATH_BYTES} bytes");
             let (before, after) = (self.listing(old)?, head.listing(new)?);

@@ -1,13 +1,17 @@
 //! Between trees and files on disk, through git's own filters and line-ending rules.
 
-use std::os::unix::fs::MetadataExt;
+use std::fs::File;
 use std::path::Path;
 
 use anyhow::{Context, Result};
 use bstr::ByteSlice;
+use rustix::fs::{AtFlags, FileType, Stat, statat};
 
 use super::index::ScratchIndex;
 use super::{Entry, Mode, Oid, Repo, RepoPath};
+use crate::parallel;
+
+const FILES_WORTH_A_THREAD: usize = 2000;
 
 impl Repo {
     /// The working tree as `git add -A` would record it. The user's index is left alone.
@@ -15,15 +19,14 @@ impl Repo {
         let root = self.checkout()?;
         let index = ScratchIndex::of_checkout(self)?;
         let listed = index.git().args(["ls-files", "--stage", "-v", "-z"]).run()?;
+        let listed: Vec<_> = listed.split(|byte| *byte == 0).collect();
+        let root = File::open(root)?;
+        let doubts = parallel::map(&listed, FILES_WORTH_A_THREAD, |lines| {
+            lines.iter().filter_map(|line| doubt(&root, line)).collect::<Vec<_>>()
+        });
         let (mut suspects, mut absent) = (Vec::new(), Vec::new());
-        for (tag, path, entry) in listed.split(|byte| *byte == 0).filter_map(listed_entry) {
-            // A lowercase tag is assume-unchanged and S is skip-worktree; either makes git overlook an edit.
-            let is_skipped = tag.eq_ignore_ascii_case(&b'S');
-            match root.join(path.as_path()).symlink_metadata() {
-                Err(_) if is_skipped => absent.push((path, Some(entry))),
-                Ok(file) if !is_skipped && !tag.is_ascii_lowercase() && !may_be_backdated(&file) => {}
-                _ => suspects.push((path, Some(entry))),
-            }
+        for (why, edit) in doubts.into_iter().flatten() {
+            if why == Doubt::Absent { &mut absent } else { &mut suspects }.push(edit);
         }
         if !absent.is_empty() && !self.is_sparse()? {
             suspects.append(&mut absent);
@@ -34,6 +37,12 @@ impl Repo {
         let add = index.git().args(["-c", "core.sparseCheckout=false", "add", "--all"]);
         add.run().context("cannot take a snapshot of the working tree")?;
         index.write_tree()
+    }
+
+    /// What the ignore rules cover in the working tree. An ignored folder stands for all that it holds.
+    pub fn ignored(&self) -> Result<Vec<RepoPath>> {
+        let listed = self.git().args(["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"]);
+        Ok(listed.paths()?.iter().map(|path| RepoPath::new(path.as_bytes().trim_end_with(|c| c == '/'))).collect())
     }
 
     fn is_sparse(&self) -> Result<bool> {
@@ -51,13 +60,6 @@ impl Repo {
         index.write_tree()
     }
 
-    /// A tree of just these entries.
-    pub fn new_tree(&self, entries: &[(RepoPath, Option<Entry>)]) -> Result<Oid> {
-        let index = ScratchIndex::empty(self)?;
-        index.edit(entries)?;
-        index.write_tree()
-    }
-
     /// Writes into `dir` the files that `to` adds or changes against `from`, and returns the paths that it removes.
     pub fn export(&self, from: Oid, to: Oid, dir: &Path) -> Result<Vec<RepoPath>> {
         std::fs::create_dir_all(dir).with_context(|| format!("cannot make {}", dir.display()))?;
@@ -72,16 +74,33 @@ impl Repo {
     }
 }
 
-/// A line of `ls-files --stage -v`, unless it is one side of a conflict.
-fn listed_entry(line: &[u8]) -> Option<(u8, RepoPath, Entry)> {
+#[derive(PartialEq)]
+enum Doubt {
+    /// git would overlook an edit.
+    Overlooked,
+    /// Missing, which is right only in a sparse checkout.
+    Absent,
+}
+
+/// Why the index entry on this line of `ls-files --stage -v` cannot be believed. Sides of a conflict are left to git.
+fn doubt(root: &File, line: &[u8]) -> Option<(Doubt, (RepoPath, Option<Entry>))> {
     let (fields, path) = line.split_once_str("\t")?;
-    let [tag, mode, id, "0"] = fields.to_str().ok()?.split(' ').collect::<Vec<_>>()[..] else { return None };
+    // A lowercase tag is assume-unchanged and S is skip-worktree.
+    let tag = fields.first()?;
+    let is_skipped = tag.eq_ignore_ascii_case(&b'S');
+    let why = match statat(root, path, AtFlags::SYMLINK_NOFOLLOW) {
+        Err(_) if is_skipped => Doubt::Absent,
+        Ok(file) if !is_skipped && !tag.is_ascii_lowercase() && !may_be_backdated(&file) => return None,
+        _ => Doubt::Overlooked,
+    };
+    let [_, mode, id, "0"] = fields.to_str().ok()?.split(' ').collect::<Vec<_>>()[..] else { return None };
     let entry = Entry { mode: Mode::from_bits(u32::from_str_radix(mode, 8).ok()?)?, id: id.parse().ok()? };
-    Some((tag.bytes().next()?, RepoPath::new(path), entry))
+    Some((why, (RepoPath::new(path), Some(entry))))
 }
 
 /// git compares times in whole seconds, so it misses a quick edit whose modification time was set back.
 /// A plain write sets both times alike.
-fn may_be_backdated(file: &std::fs::Metadata) -> bool {
-    file.is_file() && (file.mtime(), file.mtime_nsec()) != (file.ctime(), file.ctime_nsec())
+fn may_be_backdated(file: &Stat) -> bool {
+    FileType::from_raw_mode(file.st_mode).is_file()
+        && (file.st_mtime, file.st_mtime_nsec) != (file.st_ctime, file.st_ctime_nsec)
 }

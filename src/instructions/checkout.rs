@@ -1,7 +1,5 @@
 //! The files as an agent finds them: a snapshot, plus what git ignores but the agent still loads.
 
-use std::os::unix::ffi::OsStrExt;
-
 use anyhow::Result;
 
 use super::{Kind, names};
@@ -17,11 +15,10 @@ pub struct Checkout<'a> {
 }
 
 impl<'a> Checkout<'a> {
-    pub fn new(repo: &Repo, snapshot: &'a Tree<'a>) -> Result<Self> {
+    /// `ignored` is what [`Repo::ignored`] lists.
+    pub fn new(repo: &Repo, snapshot: &'a Tree<'a>, ignored: &[RepoPath]) -> Result<Self> {
         let mut checkout = Self { snapshot, disk: DiskFiles(repo.checkout()?.to_owned()), ignored: Vec::new() };
-        let listed = repo.git().args(["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"]);
-        let trimmed = |path: &RepoPath| RepoPath::new(path.as_path().components().as_path().as_os_str().as_bytes());
-        let mut pending: Vec<RepoPath> = listed.paths()?.iter().map(trimmed).collect();
+        let mut pending = ignored.to_vec();
         // Git does not look inside an ignored folder, but an agent that starts in one does.
         for dir in repo.prefix().join("-").ancestors().filter(|dir| !dir.is_root()) {
             pending.extend(checkout.disk.list(&dir)?.into_iter().map(|child| child.path));

@@ -1,15 +1,14 @@
 //! What evidence says about each file that could steer a run.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::fmt;
 
-use anyhow::Result;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Kind;
 use crate::digest::Sha256;
-use crate::git::{Oid, Repo, RepoPath};
+use crate::git::{Oid, RepoPath};
 
 /// One file that can steer or empower an agent, as it stood before the run.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -184,12 +183,10 @@ impl Record {
             .filter(|(_, text)| !text.trim().is_empty())
     }
 
-    /// Writes the uncommitted versions as blobs. They last only if the caller makes them reachable from a ref.
-    pub fn write_uncommitted(&self, repo: &Repo) -> Result<BTreeSet<Oid>> {
+    /// The versions that no commit holds, by blob id.
+    pub fn uncommitted_texts(&self) -> BTreeMap<Oid, &[u8]> {
         let kept = self.entries.iter().filter(|entry| entry.file.uncommitted && entry.storable);
-        kept.filter_map(|entry| Some((entry.file.blob?, &entry.content)))
-            .map(|(blob, content)| if repo.has_object(blob) { Ok(blob) } else { repo.write_blob(content) })
-            .collect()
+        kept.filter_map(|entry| Some((entry.file.blob?, entry.content.as_slice()))).collect()
     }
 
     /// Takes in which repository paths the agent's processes opened. Calls add up.

@@ -15,6 +15,8 @@ use crate::git::{Files, Repo, RepoPath, Tree};
 pub struct Launch<'a> {
     /// The working tree before the run.
     pub snapshot: &'a Tree<'a>,
+    /// What that leaves out, as [`Repo::ignored`] lists it.
+    pub ignored: &'a [RepoPath],
     /// The commit that is checked out.
     pub head: &'a Tree<'a>,
     /// The agent's working directory, from the root.
@@ -28,7 +30,7 @@ pub struct Launch<'a> {
 impl Record {
     pub fn take(repo: &Repo, launch: &Launch<'_>) -> Result<Self> {
         let (root, agent) = (repo.checkout()?, Agent::named(launch.agent));
-        let checkout = Checkout::new(repo, launch.snapshot)?;
+        let checkout = Checkout::new(repo, launch.snapshot, launch.ignored)?;
         let mut beyond = outside::find(root, launch.home, agent);
         let options =
             agent.map(|agent| options(agent, &checkout, root, launch, &beyond)).transpose()?.unwrap_or_default();

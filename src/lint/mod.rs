@@ -59,7 +59,7 @@ pub enum Resolution {
 
 /// Lints the checkout, of which `snapshot` was just taken. Ignored files count, as they do for an agent.
 pub fn working_tree(repo: &Repo, snapshot: &Tree<'_>, policy: &Policy) -> Result<Report> {
-    lint(&Checkout::new(repo, snapshot)?, policy)
+    lint(&Checkout::new(repo, snapshot, &repo.ignored()?)?, policy)
 }
 
 pub fn lint(files: &dyn Files, policy: &Policy) -> Result<Report> {

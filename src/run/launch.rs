@@ -46,10 +46,11 @@ impl<'a> Launcher<'a> {
         let repo = stage.repo;
         let argv = plan.command();
         let agent = Agent::recognise(&argv, UserEnv::current(), config_dir().as_deref())?;
-        let (snapshot, head, home) = (repo.tree(plan.start)?, repo.tree(plan.base)?, std::env::home_dir());
+        let (head, home) = (repo.tree(plan.base)?, std::env::home_dir());
         let name = agent.name().unwrap_or_default();
         let launch = Launch {
-            snapshot: &snapshot,
+            snapshot: &plan.start_files,
+            ignored: &plan.ignored,
             head: &head,
             cwd: repo.prefix(),
             agent: name,
@@ -79,11 +80,11 @@ impl<'a> Launcher<'a> {
         job.unreadable = policy.hides_anything().then_some(&unreadable);
         let attempt = self.agent.prepare(&mut job);
 
-        let strays = Mutex::new(Strays::default());
+        let (strays, is_interactive) = (Mutex::new(Strays::default()), plan.interactive);
         let on_write = |path: &RepoPath| {
             if let Some(warning) = strays.lock().ok().and_then(|mut strays| strays.warn(policy, path)) {
                 attempt.notify(&format!("guard: {warning}. Undo that, or the whole attempt will be rejected."));
-                if !plan.interactive {
+                if !is_interactive {
                     observer.tell(Event::Warning(&warning));
                 }
             }

@@ -9,7 +9,8 @@ use jiff::Timestamp;
 
 use super::{DEFAULT_TIMEOUT, Delivery, Event, Observer, Request, Stage, Workspace, prompt};
 use crate::evidence::{Origin, SIGNERS_FILE, Signer, Trust, store};
-use crate::git::{FileChange, Files, Oid, Repo};
+use crate::git::{FileChange, Files, Oid, Repo, RepoPath, Tree};
+use crate::parallel;
 use crate::policy::{Contract, POLICY_FILE, Policy, SandboxMode, Scope};
 use crate::sandbox::Sandbox;
 use crate::text::count;
@@ -25,7 +26,10 @@ pub struct Plan<'a> {
     pub base: Oid,
     /// The tree that the agent is given.
     pub start: Oid,
+    /// The same, with the listings that have been read so far.
+    pub start_files: Tree<'a>,
     pub on_disk: Oid,
+    pub ignored: Vec<RepoPath>,
     pub origin: Origin,
     pub policy: Policy,
     pub signer: Signer,
@@ -37,22 +41,26 @@ pub struct Plan<'a> {
 }
 
 impl<'a> Plan<'a> {
-    pub fn make(repo: &Repo, request: &'a Request, observer: &dyn Observer) -> Result<Self> {
+    pub fn make(repo: &'a Repo, request: &'a Request, observer: &dyn Observer) -> Result<Self> {
         let (started_at, clock) = (Timestamp::now(), Instant::now());
-        let head = repo.commit("HEAD")?;
-        let (on_disk, sandbox) = std::thread::scope(|scope| {
-            let sandbox = scope.spawn(|| Sandbox::choose(request.sandbox));
-            (repo.snapshot(), sandbox.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-        });
-        let (on_disk, sandbox) = (on_disk?, sandbox?);
         let contract = request.contract.as_ref().map(|(_, contract)| contract.clone()).unwrap_or_default();
-        let (base, start) = starting_point(repo, &contract, &request.delivery, head, on_disk)?;
-        let policy = load_policy(repo, request, start, on_disk)?;
+        // None of these needs another, and each spends its time in processes of its own.
+        let (second, third) = (repo.reopen()?, repo.reopen()?);
+        let (on_disk, ((sandbox, ignored), history)) = parallel::both(
+            move || second.snapshot(),
+            || {
+                parallel::both(
+                    move || (Sandbox::choose(request.sandbox), third.ignored()),
+                    || history(repo, &contract, request),
+                )
+            },
+        );
+        let ((base, origin), on_disk, sandbox, ignored) = (history?, on_disk?, sandbox?, ignored?);
+        let is_detached = contract.base_commit.is_some() && matches!(request.delivery, Delivery::Branch(_));
+        let start_files = repo.tree(if is_detached { base } else { on_disk })?;
+        let policy = load_policy(repo, request, &start_files, on_disk)?;
         request.delivery.check(repo, &policy)?;
-        let is_new = repo.find_commit(&format!("{}{}", store::RUN_REFS, request.id))?.is_none();
-        ensure!(is_new, "there is a run {} already; leave out --id", request.id);
 
-        let origin = Origin::of(repo, base)?;
         if let Some(name) =
             contract.repository.as_ref().filter(|name| !origin.is_named(name.rsplit('/').next().unwrap_or(name)))
         {
@@ -61,7 +69,7 @@ impl<'a> Plan<'a> {
                 origin.names.join("` or `")
             );
         }
-        let trust = Trust::load(&repo.tree(start)?, None)?;
+        let trust = Trust::load(&start_files, None)?;
         let signer = Signer::find(request.key.as_deref(), &trust)?;
         let principals = trust.principals(&signer.public());
         admit(&policy, principals.as_deref().unwrap_or_default())?;
@@ -87,7 +95,9 @@ impl<'a> Plan<'a> {
             request,
             started_at,
             base,
-            start,
+            start: start_files.id(),
+            start_files,
+            ignored,
             on_disk,
             origin,
             policy,
@@ -121,7 +131,7 @@ impl<'a> Plan<'a> {
         let is_task_file = |file: &FileChange| {
             self.request.contract.iter().any(|(name, _)| Path::new(name).ends_with(&*file.path.file_name()))
         };
-        let mut uncommitted = repo.tree(self.base)?.diff(&repo.tree(self.start)?)?;
+        let mut uncommitted = repo.tree(self.base)?.diff(&self.start_files)?;
         uncommitted.retain(|file| file.old.is_some() || (is_committed && !is_task_file(file)));
         let dirty = uncommitted.first().map(|first| {
             let files = count(uncommitted.len(), "file");
@@ -160,31 +170,25 @@ impl<'a> Plan<'a> {
     }
 }
 
-/// The commit and the tree to start from.
-fn starting_point(
-    repo: &Repo,
-    contract: &Contract,
-    delivery: &Delivery,
-    head: Oid,
-    on_disk: Oid,
-) -> Result<(Oid, Oid)> {
-    let Some(named) = &contract.base_commit else { return Ok((head, on_disk)) };
+/// The commit to start from, and the repository that it belongs to.
+fn history(repo: &Repo, contract: &Contract, request: &Request) -> Result<(Oid, Origin)> {
+    let [head, earlier_run] = repo.find_commits(["HEAD", &format!("{}{}", store::RUN_REFS, request.id)])?;
+    let head = repo.require("HEAD", head)?;
+    ensure!(earlier_run.is_none(), "there is a run {} already; leave out --id", request.id);
+    let Some(named) = &contract.base_commit else { return Ok((head, Origin::of(repo, head)?)) };
     let base = repo.commit(named).context("cannot start from the task's baseCommit")?;
-    if matches!(delivery, Delivery::Branch(_)) {
-        return Ok((base, repo.tree(base)?.id()));
-    }
     ensure!(
-        base == head,
+        base == head || matches!(request.delivery, Delivery::Branch(_)),
         "the task's baseCommit is {named}, and {} is checked out; check it out, or pass --branch NAME",
         head.short()
     );
-    Ok((head, on_disk))
+    Ok((base, Origin::of(repo, base)?))
 }
 
-fn load_policy(repo: &Repo, request: &Request, start: Oid, on_disk: Oid) -> Result<Policy> {
+fn load_policy(repo: &Repo, request: &Request, start: &Tree<'_>, on_disk: Oid) -> Result<Policy> {
     let is_ignored =
         repo.checkout()?.join(POLICY_FILE).is_file() && repo.tree(on_disk)?.mode(&POLICY_FILE.into())?.is_none();
-    let mut policy = request.organization.clone().with_repository(&repo.tree(start)?, Scope::Everything)?;
+    let mut policy = request.organization.clone().with_repository(start, Scope::Everything)?;
     ensure!(!is_ignored, "git ignores {POLICY_FILE}, so it would have no effect; add it with `git add --force`");
     if let Some((file, contract)) = &request.contract {
         policy = policy.with_contract(file, contract.clone())?;

@@ -9,7 +9,7 @@ use super::stage::digests;
 use super::{Event, Finished, Landed};
 use crate::digest::Sha256;
 use crate::evidence::{Attempt, Body, Header, Manifest, Outcome, Predicate, Run, SetupStep, Task, Verdict, store};
-use crate::git::{Entry, FileChange, Mode, Oid, RepoPath};
+use crate::git::{Entry, FileChange, Mode, RepoPath};
 use crate::policy::{Contract, Policy};
 use crate::text::{clip, count, one_line};
 
@@ -24,8 +24,7 @@ pub fn conclude(mut attempts: Attempts<'_>, setup: Vec<SetupStep>, verdict: Verd
     let (id, policy) = (&plan.request.id, &plan.policy);
     // After Ctrl-C nothing more happens to the checkout; the work stays under its refs.
     let kept = attempts.kept().filter(|_| verdict != Verdict::Cancelled).map(|attempt| attempt.number);
-    let mut files =
-        repo.tree(plan.start)?.diff(&repo.tree(if kept.is_some() { attempts.tree } else { plan.start })?)?;
+    let mut files = plan.start_files.diff(&repo.tree(if kept.is_some() { attempts.tree } else { plan.start })?)?;
 
     let (reads, sidecar) = std::mem::take(&mut attempts.reads).finish()?;
     let run = Run {
@@ -43,7 +42,7 @@ pub fn conclude(mut attempts: Attempts<'_>, setup: Vec<SetupStep>, verdict: Verd
         policy: policy.digests(),
         instructions: attempts.launcher.instructions.files(),
         sandbox: stage.sandbox.confinement().clone(),
-        lockfiles: digests(&repo.tree(plan.start)?, LOCKFILES.map(RepoPath::from))?,
+        lockfiles: digests(&plan.start_files, LOCKFILES.map(RepoPath::from))?,
         setup,
         attempts: std::mem::take(&mut attempts.done),
         kept_attempt: kept,
@@ -56,18 +55,20 @@ pub fn conclude(mut attempts: Attempts<'_>, setup: Vec<SetupStep>, verdict: Verd
     let unsigned = || format!("cannot sign the run; its work is kept under {}{id}/", store::ATTEMPT_REFS);
     let bundle = predicate.seal(&plan.signer).with_context(unsigned)?;
 
-    let evidence = [
-        added(store::bundle_path(id), repo.write_blob(&bundle)?),
-        added(store::reads_path(id), repo.write_blob(&sidecar)?),
-    ];
-    let texts = attempts.launcher.instructions.write_uncommitted(repo)?;
-    let texts = texts.into_iter().map(|blob| added(RepoPath::new(format!("instructions/{blob}")), blob));
-    let record: Vec<_> = evidence.iter().cloned().chain(texts).map(|file| file.edit()).collect();
-    let record = repo.record(repo.new_tree(&record)?, attempts.last_commit, &format!("Record of guard run {id}"))?;
-    repo.set_ref(&format!("{}{id}", store::RUN_REFS), record)?;
+    let evidence = [(store::bundle_path(id), bundle.as_slice()), (store::reads_path(id), sidecar.as_slice())];
+    let texts = attempts.launcher.instructions.uncommitted_texts();
+    let texts = texts.into_iter().map(|(blob, text)| (RepoPath::new(format!("instructions/{blob}")), text));
+    let (name, title) = (format!("{}{id}", store::RUN_REFS), format!("Record of guard run {id}"));
+    repo.record_files(&name, attempts.last_commit, &title, &Vec::from_iter(evidence.iter().cloned().chain(texts)))?;
 
     if !files.is_empty() {
-        files.extend(evidence);
+        for (path, content) in evidence {
+            files.push(FileChange {
+                path,
+                old: None,
+                new: Some(Entry { mode: Mode::File, id: repo.blob_id(content)? }),
+            });
+        }
     }
     let outputs = if kept.is_some() { attempts.outputs.as_slice() } else { &[] };
     let landed = plan.request.delivery.deliver(stage, &Parcel { files, parent: plan.base, message, outputs });
@@ -80,10 +81,6 @@ pub fn conclude(mut attempts: Attempts<'_>, setup: Vec<SetupStep>, verdict: Verd
     }
     let evidence = (landed != Landed::Nowhere).then(|| store::bundle_path(id));
     Ok(Finished { passed: verdict == Verdict::Passed, landed, evidence, predicate })
-}
-
-fn added(path: RepoPath, id: Oid) -> FileChange {
-    FileChange { path, old: None, new: Some(Entry { mode: Mode::File, id }) }
 }
 
 fn commit_message(id: &str, task: Option<&str>, run: &Run) -> String {

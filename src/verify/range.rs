@@ -28,15 +28,15 @@ impl Range {
         {
             return Ok(range);
         }
-        let head = repo.commit(head.unwrap_or("HEAD"))?;
-        match base {
-            Some(base) => Self::between(repo, base, repo.commit(base)?, head),
-            None => {
-                let (target, tip) = first_commit(repo, DEFAULT_BRANCHES.map(Into::into))?
-                    .context("cannot tell which branch this change is for; name it with --base")?;
-                Self::between(repo, &target, tip, head)
-            }
+        let head = head.unwrap_or("HEAD");
+        if let Some(base) = base {
+            let (tip, head) = repo.commits(base, head)?;
+            return Self::between(repo, base, tip, head);
         }
+        let head = repo.commit(head)?;
+        let (target, tip) = first_commit(repo, DEFAULT_BRANCHES.map(Into::into))?
+            .context("cannot tell which branch this change is for; name it with --base")?;
+        Self::between(repo, &target, tip, head)
     }
 
     fn between(repo: &Repo, target: &str, tip: Oid, head: Oid) -> Result<Self> {

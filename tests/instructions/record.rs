@@ -14,7 +14,15 @@ fn take(project: &Project, command: &str, cwd: &str) -> Record {
     let (agent, home) = (&arguments[0], Some(project.home.as_path()));
     Record::take(
         &repo,
-        &Launch { snapshot: &snapshot, head: &head, cwd: &cwd.into(), agent, arguments: &arguments, home },
+        &Launch {
+            snapshot: &snapshot,
+            ignored: &repo.ignored().unwrap(),
+            head: &head,
+            cwd: &cwd.into(),
+            agent,
+            arguments: &arguments,
+            home,
+        },
     )
     .unwrap()
 }
@@ -107,8 +115,7 @@ fn ignored_files_count_but_ignored_settings_are_never_stored() {
         ]
     );
     assert!(file(&record, "CLAUDE.local.md").uncommitted && !file(&record, "AGENTS.md").uncommitted);
-    let repo = Repo::discover(&project.root).unwrap();
-    let kept: Vec<_> = record.write_uncommitted(&repo).unwrap().into_iter().map(|id| repo.blob(id).unwrap()).collect();
+    let kept: Vec<_> = record.uncommitted_texts().into_values().collect();
     assert_eq!(kept, [b"Mine.\n"]);
 }
 
