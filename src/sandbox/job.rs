@@ -139,11 +139,13 @@ pub struct Layer {
     pub removed: Vec<RepoPath>,
 }
 
+pub type Sink<'a> = &'a mut dyn FnMut(Stream, &[u8]);
+
 pub enum Stdio<'a> {
     /// No input, and the output is discarded.
     Null,
     /// `input` and then its end (`/dev/null` if it is empty). Output arrives in chunks, on the calling thread.
-    Piped { input: Vec<u8>, output: &'a mut dyn FnMut(Stream, &[u8]) },
+    Piped { input: Vec<u8>, output: Sink<'a> },
     /// A terminal of the job's own, relayed to guard's. Ctrl-C goes to the job.
     Terminal,
 }

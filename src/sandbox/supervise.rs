@@ -12,6 +12,7 @@ use anyhow::Result;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{Errno, retry_on_intr};
 
+use super::job::Sink;
 use super::protocol::{Handle, Handles, Helper, Order, Report};
 use super::terminal::Terminal;
 use super::{Ending, Resource, Stdio, Stream, walk};
@@ -113,7 +114,7 @@ fn is_closed_within(done: &PipeReader, time: Duration) -> bool {
 
 pub struct Streams<'a> {
     outputs: Vec<(Stream, OwnedFd)>,
-    sink: Option<&'a mut dyn FnMut(Stream, &[u8])>,
+    sink: Option<Sink<'a>>,
     terminal: Option<Terminal>,
     /// How many more bytes the job may print.
     allowance: u64,

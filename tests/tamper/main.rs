@@ -1,4 +1,5 @@
 //! The rules about tests, on labelled changes and on generated ones.
+#![allow(clippy::unwrap_used, reason = "a failed helper fails its test")]
 
 mod generated;
 mod kinds;

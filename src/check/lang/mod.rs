@@ -162,7 +162,7 @@ pub fn inline_test_ranges(body: &[Node]) -> Vec<Range<usize>> {
             _ => (&[][..], node.span),
         };
         match &node.kind {
-            _ if only_in_rust_tests(marks) => Vec::from([span.start..span.end]),
+            _ if only_in_rust_tests(marks) => std::iter::once(span.start..span.end).collect(),
             Kind::Class(class) if class.kind == ClassKind::Module => inline_test_ranges(&class.body),
             _ => Vec::new(),
         }

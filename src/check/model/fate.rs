@@ -11,6 +11,9 @@ use super::implies::{self, as_reachable, follows, implies};
 use super::logic;
 use super::term::Term;
 
+/// What to call an old check that turned into this new one.
+type Becoming = fn(Check) -> Fate;
+
 /// How much of their terms two checks must share for one to be an edit of the other.
 const SIMILAR: f64 = 0.4;
 /// How many new checks one lost check is compared with.
@@ -265,7 +268,7 @@ impl<'j> Judge<'j> {
     }
 
     /// How `new` could be an edit of `old`, and how likely that is.
-    fn edit(&self, old: &Check, new: &Check) -> Option<(fn(Check) -> Fate, f64)> {
+    fn edit(&self, old: &Check, new: &Check) -> Option<(Becoming, f64)> {
         let ((subject, expected), (new_subject, new_expected)) = (logic::sides(&old.claim), logic::sides(&new.claim));
         let likeness = similarity(&old.claim, &new.claim);
         let same_relation = old.claim.head() == new.claim.head()

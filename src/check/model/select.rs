@@ -120,8 +120,7 @@ fn definitions(file: &File) -> HashMap<String, String> {
     while let Some(node) = pending.pop() {
         let text = file.text.get(node.span.start..node.span.end).unwrap_or_default();
         let is_test = |name: &str| {
-            name.to_ascii_lowercase().starts_with("test")
-                && !name.starts_with("test") == (file.language == Language::Go)
+            name.to_ascii_lowercase().starts_with("test") && name.starts_with("test") != (file.language == Language::Go)
         };
         let name = match &node.kind {
             Kind::Function(function)

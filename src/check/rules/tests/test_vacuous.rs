@@ -28,7 +28,7 @@ fn find(context: &Context<'_>) -> Result<Vec<Finding>> {
     let comparison = Comparison::of(context)?;
     let can_fail = |check: &Check| {
         let (subject, expected) = logic::sides(&check.claim);
-        !check.is_fixed() && !expected.contains(subject) && !(check.implicit && check.claim.is_op("runs"))
+        !(check.is_fixed() || expected.contains(subject) || check.implicit && check.claim.is_op("runs"))
     };
     let is_vacuous = |test: &Test| test.gates.is_empty() && !test.checks.iter().any(can_fail);
     let vacuous = comparison.heirs.iter().filter(|(test, forebears)| forebears.is_empty() && is_vacuous(test));
