@@ -61,8 +61,8 @@ fn kill_at_seeded_points(points: usize) {
         half_written += usize::from(project.read("many/000") != project.read(format!("many/{:03}", FILES - 1)));
         untouched += usize::from(!settles(&project));
     }
-    println!("of {points} kills, {untouched} came before the apply and {half_written} in the middle of it");
-    assert!(untouched > 0 && untouched < points);
+    let spread = format!("of {points} kills, {untouched} came before the apply and {half_written} in the middle of it");
+    assert!(untouched > 0 && untouched < points, "{spread}");
 }
 
 #[test]

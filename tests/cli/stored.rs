@@ -67,6 +67,7 @@ fn every_field_of_every_kind_of_bundle_is_kept() {
 #[test]
 fn task_records_and_their_contracts_are_kept() {
     let (old, new) = (restored(), Project::new(&[("a", "")]));
+    new.git(&["remote", "add", "origin", "../shop"]);
     let added = new.guard(&["task", "add", "--format", "json", &sample("contract.yaml"), &sample("contract.toml")]);
     let added = added.passes().json();
     for (at, (id, state)) in [("0b062e01", "review_ready"), ("d8622001", "queued")].into_iter().enumerate() {
