@@ -6,7 +6,6 @@ use anyhow::{Context, Result};
 use super::options::{Key, Replaying, Target};
 use super::{Exit, Global};
 use crate::evidence::Signer;
-use crate::parallel;
 use crate::report::findings::Format;
 use crate::report::{output, verify as report};
 use crate::text::one_line;
@@ -49,23 +48,17 @@ pub fn run(args: Args, global: &Global) -> Result<Exit> {
         return check_report(&proposal, file);
     }
     let is_first = proposal.is_first()?;
-    let (checkout, paths) = (repo.reopen()?, proposal.manifest.paths().take(MAX_PATHS_ASKED).collect::<Vec<_>>());
-    let is_checked_out = args.head.is_none() && !repo.is_bare();
-    let (edited, result) = parallel::both(
-        move || if is_checked_out { checkout.edited(paths.into_iter()) } else { Ok(Vec::new()) },
-        || {
-            if is_first && args.bootstrap {
-                proposal.verify_first()
-            } else {
-                args.replaying.verify(&proposal, &args.key)
-            }
-        },
-    );
-    let result = result?;
+    let result = match is_first && args.bootstrap {
+        true => proposal.verify_first()?,
+        false => args.replaying.verify(&proposal, &args.key)?,
+    };
     if is_first && !args.bootstrap && !result.passed {
         output::warning("the target trusts no key yet; for the pull request that adds guard, pass --bootstrap");
     }
-    if let Some(path) = edited?.first() {
+    if args.head.is_none()
+        && !repo.is_bare()
+        && let Some(path) = repo.edited(&proposal.head, proposal.manifest.paths().take(MAX_PATHS_ASKED))?.first()
+    {
         output::warning(&format!("{path} has uncommitted edits; only what is committed was verified"));
     }
     let in_actions = std::env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true");

@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use bstr::ByteSlice;
 
 use super::index::set_entries;
-use super::{Entry, Git, Oid, Repo, RepoPath};
+use super::{DiskFiles, Entry, Files, Git, Oid, Repo, RepoPath, Tree};
 
 const GUARD_NAME: &str = "guard";
 const GUARD_EMAIL: &str = "guard@localhost";
@@ -94,9 +94,15 @@ impl Repo {
             .with_context(|| format!("cannot update {name}"))
     }
 
-    /// Those of `paths` that differ on disk from HEAD.
-    pub fn edited<'a>(&self, paths: impl Iterator<Item = &'a RepoPath>) -> Result<Vec<RepoPath>> {
-        let paths: Vec<_> = paths.map(RepoPath::as_path).collect();
+    /// Those of `paths` that differ on disk from HEAD, whose tree is `head`.
+    pub fn edited<'a>(&self, head: &Tree<'_>, paths: impl Iterator<Item = &'a RepoPath>) -> Result<Vec<RepoPath>> {
+        // git reads the whole index, so it is asked only where the bytes differ, as they also do through a filter.
+        let disk = DiskFiles(self.checkout()?.to_owned());
+        let is_same = |path: &RepoPath| -> Result<bool> {
+            let is_alike = disk.mode(path)? == head.mode(path)? && disk.size(path)? == head.size(path)?;
+            Ok(is_alike && disk.read(path)? == head.read(path)?)
+        };
+        let paths: Vec<_> = paths.filter(|path| !is_same(path).unwrap_or(false)).map(RepoPath::as_path).collect();
         let diff = self.git().args(["--literal-pathspecs", "diff", "--name-only", "--no-renames", "-z", "HEAD", "--"]);
         if paths.is_empty() { Ok(Vec::new()) } else { diff.args(paths).paths() }
     }

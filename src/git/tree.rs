@@ -1,6 +1,6 @@
 //! Git trees: looking up paths, and comparing two.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 
@@ -17,11 +17,18 @@ pub struct Tree<'repo> {
     repo: &'repo Repo,
     id: Oid,
     listings: RefCell<HashMap<Oid, Listing>>,
+    paths: OnceCell<Vec<RepoPath>>,
 }
 
 impl<'repo> Tree<'repo> {
     pub(super) fn new(repo: &'repo Repo, id: Oid) -> Self {
-        Self { repo, id, listings: RefCell::default() }
+        Self { repo, id, listings: RefCell::default(), paths: OnceCell::new() }
+    }
+
+    /// The tree `id`, which need not read again the folders that it shares with this one.
+    pub fn succeeded_by(self, id: Oid) -> Result<Self> {
+        let next = self.repo.tree(id)?;
+        Ok(if next.id == self.id { self } else { Self { listings: self.listings, ..next } })
     }
 
     pub fn id(&self) -> Oid {
@@ -106,5 +113,13 @@ impl Files for Tree<'_> {
 
     fn list(&self, dir: &RepoPath) -> Result<Vec<Child>> {
         Ok(self.entries(dir)?.into_iter().map(|(path, entry)| Child { path, mode: entry.mode }).collect())
+    }
+
+    fn paths(&self) -> Result<Vec<RepoPath>> {
+        if let Some(paths) = self.paths.get() {
+            return Ok(paths.clone());
+        }
+        let paths = self.paths_below(&RepoPath::root())?;
+        Ok(self.paths.get_or_init(|| paths).clone())
     }
 }

@@ -1,11 +1,13 @@
 //! Between trees and files on disk, through git's own filters and line-ending rules.
 
-use std::fs::File;
+use std::ffi::OsStr;
+use std::os::fd::OwnedFd;
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use anyhow::{Context, Result};
 use bstr::ByteSlice;
-use rustix::fs::{AtFlags, FileType, Stat, statat};
+use rustix::fs::{AtFlags, FileType, OFlags, Stat, open, statat};
 
 use super::index::ScratchIndex;
 use super::{Entry, Mode, Oid, Repo, RepoPath};
@@ -20,9 +22,9 @@ impl Repo {
         let index = ScratchIndex::of_checkout(self)?;
         let listed = index.git().args(["ls-files", "--stage", "-v", "-z"]).run()?;
         let listed: Vec<_> = listed.split(|byte| *byte == 0).collect();
-        let root = File::open(root)?;
         let doubts = parallel::map(&listed, FILES_WORTH_A_THREAD, |lines| {
-            lines.iter().filter_map(|line| doubt(&root, line)).collect::<Vec<_>>()
+            let mut disk = Disk { root, last: None };
+            lines.iter().filter_map(|line| doubt(&mut disk, line)).collect::<Vec<_>>()
         });
         let (mut suspects, mut absent) = (Vec::new(), Vec::new());
         for (why, edit) in doubts.into_iter().flatten() {
@@ -74,6 +76,23 @@ impl Repo {
     }
 }
 
+/// Looks up files that come in order. Walking each one's whole path would take twice as long.
+struct Disk<'a> {
+    root: &'a Path,
+    last: Option<(&'a [u8], Option<OwnedFd>)>,
+}
+
+impl<'a> Disk<'a> {
+    fn status(&mut self, path: &'a [u8]) -> Option<Stat> {
+        let (dir, name) = path.rsplit_once_str("/").unwrap_or((b"", path));
+        self.last.take_if(|(last, _)| *last != dir);
+        let folder =
+            || open(self.root.join(OsStr::from_bytes(dir)), OFlags::DIRECTORY | OFlags::CLOEXEC, 0.into()).ok();
+        let (_, folder) = self.last.get_or_insert_with(|| (dir, folder()));
+        statat(folder.as_ref()?, name, AtFlags::SYMLINK_NOFOLLOW).ok()
+    }
+}
+
 #[derive(PartialEq)]
 enum Doubt {
     /// git would overlook an edit.
@@ -83,14 +102,14 @@ enum Doubt {
 }
 
 /// Why the index entry on this line of `ls-files --stage -v` cannot be believed. Sides of a conflict are left to git.
-fn doubt(root: &File, line: &[u8]) -> Option<(Doubt, (RepoPath, Option<Entry>))> {
+fn doubt<'a>(disk: &mut Disk<'a>, line: &'a [u8]) -> Option<(Doubt, (RepoPath, Option<Entry>))> {
     let (fields, path) = line.split_once_str("\t")?;
     // A lowercase tag is assume-unchanged and S is skip-worktree.
     let tag = fields.first()?;
     let is_skipped = tag.eq_ignore_ascii_case(&b'S');
-    let why = match statat(root, path, AtFlags::SYMLINK_NOFOLLOW) {
-        Err(_) if is_skipped => Doubt::Absent,
-        Ok(file) if !is_skipped && !tag.is_ascii_lowercase() && !may_be_backdated(&file) => return None,
+    let why = match disk.status(path) {
+        None if is_skipped => Doubt::Absent,
+        Some(file) if !is_skipped && !tag.is_ascii_lowercase() && !may_be_backdated(&file) => return None,
         _ => Doubt::Overlooked,
     };
     let [_, mode, id, "0"] = fields.to_str().ok()?.split(' ').collect::<Vec<_>>()[..] else { return None };

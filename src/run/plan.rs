@@ -55,9 +55,9 @@ impl<'a> Plan<'a> {
                 )
             },
         );
-        let ((base, origin), on_disk, sandbox, ignored) = (history?, on_disk?, sandbox?, ignored?);
+        let ((base, base_files, origin), on_disk, sandbox, ignored) = (history?, on_disk?, sandbox?, ignored?);
         let is_detached = contract.base_commit.is_some() && matches!(request.delivery, Delivery::Branch(_));
-        let start_files = repo.tree(if is_detached { base } else { on_disk })?;
+        let start_files = if is_detached { base_files } else { base_files.succeeded_by(on_disk)? };
         let policy = load_policy(repo, request, &start_files, on_disk)?;
         request.delivery.check(repo, &policy)?;
 
@@ -170,19 +170,24 @@ impl<'a> Plan<'a> {
     }
 }
 
-/// The commit to start from, and the repository that it belongs to.
-fn history(repo: &Repo, contract: &Contract, request: &Request) -> Result<(Oid, Origin)> {
+/// The commit to start from, its files, and the repository that it belongs to.
+fn history<'a>(repo: &'a Repo, contract: &Contract, request: &Request) -> Result<(Oid, Tree<'a>, Origin)> {
     let [head, earlier_run] = repo.find_commits(["HEAD", &format!("{}{}", store::RUN_REFS, request.id)])?;
     let head = repo.require("HEAD", head)?;
     ensure!(earlier_run.is_none(), "there is a run {} already; leave out --id", request.id);
-    let Some(named) = &contract.base_commit else { return Ok((head, Origin::of(repo, head)?)) };
-    let base = repo.commit(named).context("cannot start from the task's baseCommit")?;
-    ensure!(
-        base == head || matches!(request.delivery, Delivery::Branch(_)),
-        "the task's baseCommit is {named}, and {} is checked out; check it out, or pass --branch NAME",
-        head.short()
-    );
-    Ok((base, Origin::of(repo, base)?))
+    let mut base = head;
+    if let Some(named) = &contract.base_commit {
+        base = repo.commit(named).context("cannot start from the task's baseCommit")?;
+        ensure!(
+            base == head || matches!(request.delivery, Delivery::Branch(_)),
+            "the task's baseCommit is {named}, and {} is checked out; check it out, or pass --branch NAME",
+            head.short()
+        );
+    }
+    let (origin, files) = (Origin::of(repo, base)?, repo.tree(base)?);
+    // Every folder will be needed, and there is time to read them while git takes the snapshot.
+    files.paths()?;
+    Ok((base, files, origin))
 }
 
 fn load_policy(repo: &Repo, request: &Request, start: &Tree<'_>, on_disk: Oid) -> Result<Policy> {

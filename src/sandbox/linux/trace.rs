@@ -20,11 +20,13 @@ use rustix::io::{Errno, retry_on_intr};
 
 use crate::digest::Sha256;
 use crate::git::RepoPath;
+use crate::parallel;
 use crate::sandbox::stack::Stack;
 use crate::sandbox::{FileRead, Gap, Reads, Writes};
 
 /// Waking for each event would slow the job down. The kernel's queue holds far more than this lets gather.
 const GATHER: Duration = Duration::from_millis(2);
+const DIRS_WORTH_A_THREAD: usize = 100;
 
 pub struct Tracer<'a> {
     watcher: Option<OwnedFd>,
@@ -76,20 +78,31 @@ impl<'a> Tracer<'a> {
 
     fn watch_originals(&mut self) {
         let flags = self.write_flags() | if self.trace_reads { WatchFlags::OPEN } else { WatchFlags::empty() };
-        let mut pending = vec![RepoPath::root()];
-        while let Some(dir) = pending.pop() {
-            let (subdirs, files) = self.list(&dir);
-            if files.iter().any(|name| name == b".gitignore") {
-                let rules = Gitignore::new(self.on_disk(&dir).join(".gitignore")).0;
-                self.ignores.insert(dir.clone(), rules);
+        let (mut level, mut dirs) = (vec![RepoPath::root()], Vec::new());
+        while !level.is_empty() {
+            let scan = |dirs: &[RepoPath]| dirs.iter().map(|dir| self.scan(dir)).collect::<Vec<_>>();
+            let (scanned, mut next) = (parallel::map(&level, DIRS_WORTH_A_THREAD, scan), Vec::new());
+            for (dir, (subdirs, rules)) in level.iter().zip(scanned.into_iter().flatten()) {
+                self.ignores.extend(rules.map(|rules| (dir.clone(), rules)));
+                for subdir in subdirs {
+                    if self.is_ignored(&subdir) { self.reads.unwatched.push(subdir) } else { next.push(subdir) }
+                }
             }
-            for subdir in subdirs {
-                if self.is_ignored(&subdir) { self.reads.unwatched.push(subdir) } else { pending.push(subdir) }
-            }
-            // Last, so that reading the ignore rules is not taken for the job's doing.
-            self.watch(&dir, flags);
-            self.original_dirs.insert(dir);
+            dirs.append(&mut std::mem::replace(&mut level, next));
         }
+        // Last, so that guard's own reading is not taken for the job's, and does not fill the kernel's queue.
+        let add = |dirs: &[RepoPath]| dirs.iter().map(|dir| self.add_watch(dir, flags)).collect::<Vec<_>>();
+        for (dir, added) in dirs.iter().zip(parallel::map(&dirs, DIRS_WORTH_A_THREAD, add).into_iter().flatten()) {
+            self.note_watch(dir, flags, added);
+        }
+        self.original_dirs.extend(dirs);
+    }
+
+    /// The directories in `dir`, and its ignore rules.
+    fn scan(&self, dir: &RepoPath) -> (Vec<RepoPath>, Option<Gitignore>) {
+        let (subdirs, files) = self.list(dir);
+        let has_rules = files.iter().any(|name| name == b".gitignore");
+        (subdirs, has_rules.then(|| Gitignore::new(self.on_disk(dir).join(".gitignore")).0))
     }
 
     fn write_flags(&self) -> WatchFlags {
@@ -120,13 +133,17 @@ impl<'a> Tracer<'a> {
         nearest.is_some_and(|verdict| verdict.is_ignore())
     }
 
-    fn watch(&mut self, dir: &RepoPath, flags: WatchFlags) {
+    fn add_watch(&self, dir: &RepoPath, flags: WatchFlags) -> Result<i32, Errno> {
         let flags = flags | WatchFlags::ONLYDIR | WatchFlags::DONT_FOLLOW | WatchFlags::MASK_ADD;
-        match self.watcher.as_ref().map(|watcher| inotify::add_watch(watcher, self.on_disk(dir), flags)) {
-            Some(Ok(id)) => drop(self.dirs.insert(id, dir.clone())),
-            Some(Err(Errno::NOENT | Errno::NOTDIR)) => {}
-            _ if flags.contains(WatchFlags::OPEN) => drop(self.reads.gaps.insert(Gap::OutOfWatches)),
-            _ => {}
+        inotify::add_watch(self.watcher.as_ref().ok_or(Errno::MFILE)?, self.on_disk(dir), flags)
+    }
+
+    fn note_watch(&mut self, dir: &RepoPath, flags: WatchFlags, added: Result<i32, Errno>) {
+        match added {
+            Ok(id) => drop(self.dirs.insert(id, dir.clone())),
+            Err(Errno::NOENT | Errno::NOTDIR) => {}
+            Err(_) if flags.contains(WatchFlags::OPEN) => drop(self.reads.gaps.insert(Gap::OutOfWatches)),
+            Err(_) => {}
         }
     }
 
@@ -182,7 +199,8 @@ impl<'a> Tracer<'a> {
         let mut pending = vec![dir];
         while let Some(dir) = pending.pop() {
             if !self.is_ignored(&dir) {
-                self.watch(&dir, self.write_flags());
+                let flags = self.write_flags();
+                self.note_watch(&dir, flags, self.add_watch(&dir, flags));
                 let (subdirs, files) = self.list(&dir);
                 pending.extend(subdirs);
                 files.into_iter().for_each(|name| self.note_write(dir.join(name)));
