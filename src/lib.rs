@@ -37,3 +37,6 @@ pub mod task;
 pub mod report;
 
 pub mod cli;
+
+#[cfg(test)]
+mod fuzz;

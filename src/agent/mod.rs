@@ -5,17 +5,17 @@
 
 mod budget;
 mod document;
-mod gateway;
+pub(crate) mod gateway;
 mod hooks;
 mod lines;
 mod login;
-mod output;
+pub(crate) mod output;
 mod plan;
 mod profile;
 mod report;
 mod run;
 mod settings;
-mod shell;
+pub(crate) mod shell;
 mod tools;
 mod user;
 

@@ -15,7 +15,7 @@ mod hooks;
 mod judge;
 mod judgement;
 mod output;
-mod report;
+pub(crate) mod report;
 mod rules;
 mod session;
 mod toolchain;

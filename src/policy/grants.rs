@@ -1,6 +1,7 @@
 //! What the sandbox is given from outside: hosts, environment variables and paths.
 
 use std::fmt;
+use std::net::IpAddr;
 use std::path::{Component, Path, PathBuf};
 use std::str::FromStr;
 
@@ -27,6 +28,20 @@ impl HostPort {
     pub fn covers(&self, other: &Self) -> bool {
         let below = self.host.strip_prefix('*').is_some_and(|domain| other.host.ends_with(domain));
         self.port == other.port && (self.host == other.host || below)
+    }
+
+    pub fn is_loopback(&self) -> bool {
+        self.host == "localhost" || self.host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
+    }
+
+    /// Whether to go past the user's proxy: for loopback, and what the `NO_PROXY` list names, or a domain above it.
+    pub fn bypasses_proxy(&self, no_proxy: &str) -> bool {
+        let names = [format!(".{}", self.host), format!(".{self}")];
+        let names_it = |entry: &str| {
+            let domain = format!(".{}", entry.trim_start_matches(['*', '.']).to_ascii_lowercase());
+            entry == "*" || names.iter().any(|name| name.ends_with(&domain))
+        };
+        self.is_loopback() || no_proxy.split([',', ' ']).filter(|entry| !entry.is_empty()).any(names_it)
     }
 }
 

@@ -153,9 +153,11 @@ fn npm_installs_offline_from_the_users_cache() {
     let make = || {
         let project = Project::new(&files);
         let mut install = Command::new("npm");
-        install.args(["install", "--no-audit", "is-number@7.0.0", "--cache"]).arg(project.home.join(".npm"));
+        install
+            .args(["install", "--no-audit", "--omit-lockfile-registry-resolved=false", "is-number@7.0.0", "--cache"])
+            .arg(project.home.join(".npm"));
         crate::common::Run::of(install.current_dir(&project.root)).passes();
-        project.sh("rm -r node_modules; echo \"registry=$(grep -o 'http.*/is-number/' package-lock.json | sed s,is-number/$,,)\" | grep http > ~/.npmrc || rm ~/.npmrc");
+        project.sh("rm -r node_modules");
         project.commit("lock");
         project
     };

@@ -1,8 +1,8 @@
 //! The model gateway: a loopback server that adds the real key outside the sandbox, passes replies through unchanged,
 //! keeps count, and refuses the next request once a budget is spent.
 
-mod api;
-mod http;
+pub(crate) mod api;
+pub(crate) mod http;
 mod ledger;
 mod sightings;
 mod upstream;

@@ -1,6 +1,5 @@
 //! The model's side of the gateway: where requests go, and the keys that only go there.
 
-use std::net::IpAddr;
 use std::path::Path;
 use std::str::FromStr;
 use std::sync::Arc;
@@ -63,10 +62,6 @@ impl BaseUrl {
 
     fn is_tls(&self) -> bool {
         self.origin.scheme_str() == Some("https")
-    }
-
-    fn is_loopback(&self) -> bool {
-        self.endpoint.host == "localhost" || self.endpoint.host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
     }
 }
 
@@ -168,21 +163,13 @@ fn proxy_for(url: &BaseUrl, user: &UserEnv) -> Result<Option<Proxy>> {
     let either_case = |name: &str| user.get(name).or_else(|| user.get(&name.to_uppercase()));
     let name = if url.is_tls() { "https_proxy" } else { "http_proxy" };
     let Some(address) = either_case(name).or_else(|| either_case("all_proxy")) else { return Ok(None) };
-    if url.is_loopback() || either_case("no_proxy").is_some_and(|list| is_exempt(&url.endpoint, list)) {
+    if url.endpoint.bypasses_proxy(either_case("no_proxy").unwrap_or_default()) {
         return Ok(None);
     }
     match Proxy::new(address) {
         Ok(proxy) if matches!(proxy.protocol(), ProxyProtocol::Http | ProxyProtocol::Https) => Ok(Some(proxy)),
         _ => bail!("guard's gateway needs an HTTP proxy; set {} like http://proxy:3128", name.to_uppercase()),
     }
-}
-
-fn is_exempt(endpoint: &HostPort, no_proxy: &str) -> bool {
-    let port = format!(":{}", endpoint.port);
-    no_proxy.split(',').map(|entry| entry.trim().to_lowercase()).any(|entry| {
-        let domain = entry.trim_end_matches(&port).trim_start_matches(['*', '.']);
-        entry == "*" || endpoint.host == domain || endpoint.host.ends_with(&format!(".{domain}"))
-    })
 }
 
 fn roots(user: &UserEnv) -> Vec<Certificate<'static>> {

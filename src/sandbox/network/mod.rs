@@ -7,7 +7,7 @@ mod route;
 
 use std::collections::{BTreeMap, HashMap};
 use std::io::{self, PipeReader};
-use std::net::{IpAddr, Shutdown, TcpListener, TcpStream};
+use std::net::{Shutdown, TcpListener, TcpStream};
 use std::os::fd::AsFd;
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::Duration;
@@ -44,7 +44,7 @@ impl Network {
         Ok(Self {
             proxy: Service { port, handler: Arc::new(move |client| proxy.serve(client)) },
             services: services.to_vec(),
-            forwarded: hosts.iter().filter(|target| is_loopback(&target.host)).cloned().collect(),
+            forwarded: hosts.iter().filter(|target| target.is_loopback()).cloned().collect(),
             decisions,
             open: Arc::default(),
         })
@@ -118,10 +118,6 @@ impl Network {
 
 fn listeners(handles: &mut Handles, port: u16) -> Vec<TcpListener> {
     std::iter::from_fn(|| handles.take(Handle::Listener(port))).map(TcpListener::from).collect()
-}
-
-fn is_loopback(host: &str) -> bool {
-    host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
 }
 
 /// Copies `request` to the server and the server's bytes to the client, until both have ended.

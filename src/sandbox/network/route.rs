@@ -8,7 +8,6 @@ use anyhow::{Context, Result, anyhow, ensure};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
-use super::is_loopback;
 use crate::policy::HostPort;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
@@ -45,7 +44,7 @@ pub struct Upstream {
 impl Upstream {
     pub fn for_target(target: &HostPort, tunnel: bool) -> Result<Option<Self>> {
         let first = if tunnel && target.port != 80 { "https_proxy" } else { "http_proxy" };
-        let direct = is_loopback(&target.host) || setting("no_proxy").is_some_and(|list| is_exempt(&list, target));
+        let direct = target.bypasses_proxy(&setting("no_proxy").unwrap_or_default());
         setting(first).or_else(|| setting("all_proxy")).filter(|_| !direct).map(|url| Self::parse(&url)).transpose()
     }
 
@@ -93,15 +92,6 @@ fn setting(name: &str) -> Option<String> {
         .find_map(|name| std::env::var(name).ok().filter(|url| !url.is_empty()))
 }
 
-/// Whether a `NO_PROXY` list names the target, or a domain above it.
-fn is_exempt(list: &str, target: &HostPort) -> bool {
-    let names = [format!(".{}", target.host), format!(".{target}")];
-    list.split([',', ' ']).filter(|entry| !entry.is_empty()).any(|entry| {
-        let domain = format!(".{}", entry.trim_start_matches(['*', '.']).to_ascii_lowercase());
-        entry == "*" || names.iter().any(|name| name.ends_with(&domain))
-    })
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -110,10 +100,10 @@ mod tests {
     fn no_proxy_matches_whole_labels() {
         let target = HostPort::new("git.corp.test", 443);
         for list in ["corp.test", "a.test, .CORP.test", "*.corp.test", "git.corp.test:443", "*"] {
-            assert!(is_exempt(list, &target), "{list}");
+            assert!(target.bypasses_proxy(list), "{list}");
         }
         for list in ["orp.test", "corp.test:80", ""] {
-            assert!(!is_exempt(list, &target), "{list}");
+            assert!(!target.bypasses_proxy(list), "{list}");
         }
     }
 
