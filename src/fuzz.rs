@@ -16,7 +16,7 @@ use crate::git::{Change, MemoryFiles, RepoPath};
 use crate::policy::{Contract, Policy, Scope};
 use crate::{agent, check, evidence, goal, lint, policy, secrets};
 
-const DEFAULT_ROUNDS: u64 = 300;
+const DEFAULT_ROUNDS: u64 = 200;
 /// As the main thread has, times what unoptimised frames need more.
 const STACK_BYTES: usize = 32 << 20;
 

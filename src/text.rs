@@ -6,6 +6,7 @@ use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
+use bstr::ByteSlice;
 
 /// The most that guard reads of a policy, contract, key or signer list.
 pub const MAX_CONFIG_BYTES: u64 = 1 << 20;
@@ -15,6 +16,10 @@ pub fn decode(bytes: &[u8]) -> Result<&str> {
     // UTF-16 of ASCII text is valid UTF-8 full of NULs, and would otherwise read as "nothing here".
     if let Some(at) = bytes.iter().position(|byte| *byte == 0) {
         bail!("line {} holds a NUL byte, as UTF-16 text does; save the file as UTF-8", line_at(bytes, at));
+    }
+    // Read as one line, such a file would be a heading or a comment, and its rules would be lost without a word.
+    if bytes.find_iter("\r").count() > 2 * bytes.find_iter("\n").count() {
+        bail!("its lines end in a lone carriage return; save the file with LF or CRLF");
     }
     match std::str::from_utf8(bytes) {
         Ok(text) => Ok(text.strip_prefix('\u{feff}').unwrap_or(text)),
@@ -85,6 +90,12 @@ mod tests {
     fn other_encodings_are_named() {
         assert!(decode(b"\xff\xfea\0b\0").unwrap_err().to_string().contains("UTF-16"));
         assert!(decode(b"a\n\xe9").unwrap_err().to_string().contains("line 2 is not UTF-8"));
+    }
+
+    #[test]
+    fn lone_carriage_returns_are_named() {
+        assert!(decode(b"# a\rb\rc\r\n").unwrap_err().to_string().contains("lone carriage return"));
+        assert!(decode(b"a\r\nb\r\r\n").is_ok());
     }
 
     #[test]

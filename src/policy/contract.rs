@@ -1,13 +1,17 @@
 //! The task contract: what one piece of work is, and what it may touch.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::num::NonZeroU32;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};
 use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::Value;
 
+use super::glob::MAX_LISTED;
 use super::{Glob, Period};
 use crate::text;
 
@@ -90,12 +94,16 @@ impl Contract {
     /// Reads TOML if the name ends in `.toml`, else YAML.
     pub fn read(file: &Path) -> Result<Self> {
         let bytes = text::read_config(file)?;
+        let is_toml = file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"));
         let parse = |text| {
-            if file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml")) {
-                toml::from_str(text).map_err(|error| anyhow!("{error}"))
-            } else {
-                serde_saphyr::from_str(text).map_err(|error| anyhow!("{error}"))
-            }
+            // What is wrong with the syntax is better said by the second reading.
+            let fields: BTreeMap<String, Value> = parse(text, is_toml).unwrap_or_default();
+            let listed: usize = fields.values().filter_map(Value::as_array).map(Vec::len).sum();
+            anyhow::ensure!(
+                listed <= MAX_LISTED,
+                "its lists are over the limit of {MAX_LISTED} entries; use wider globs"
+            );
+            parse(text, is_toml)
         };
         let contract: Self = text::decode(&bytes)
             .and_then(parse)
@@ -106,6 +114,14 @@ impl Contract {
             file.display()
         );
         Ok(contract)
+    }
+}
+
+fn parse<T: DeserializeOwned>(text: &str, is_toml: bool) -> Result<T> {
+    if is_toml {
+        toml::from_str(text).map_err(|error| anyhow!("{error}"))
+    } else {
+        serde_saphyr::from_str(text).map_err(|error| anyhow!("{error}"))
     }
 }
 

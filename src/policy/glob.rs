@@ -9,8 +9,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
 use crate::git::RepoPath;
+use crate::text;
 
 const MAX_GLOB_BYTES: usize = 1024;
+/// A compiled glob takes some 30 KB, so lists are counted before they are read.
+pub(super) const MAX_LISTED: usize = 4000;
 
 /// A gitignore-style glob. One without a `/` matches at any depth, one that matches a folder matches all that the
 /// folder holds, and a leading `!` takes back earlier matches of the same list.
@@ -61,6 +64,8 @@ impl FromStr for Glob {
         // `"infra\new"` in TOML or YAML has already lost its backslash to an escape.
         let has_backslash = written.contains(|c: char| c == '\\' || c.is_control());
         ensure!(!has_backslash, "the glob {written:?} has a backslash; write `/` between folders");
+        let is_invisible = |c: char| text::is_hidden(c) || c == '\u{a0}';
+        ensure!(!written.contains(is_invisible), "the glob {written:?} has an invisible character; type it anew");
         let (negated, body) = written.strip_prefix('!').map_or((false, written), |rest| (true, rest));
         ensure!(!body.is_empty(), "a glob is empty; write `**` for everything, or remove it");
         let names: Vec<&str> = body.split('/').filter(|name| !matches!(*name, "" | ".")).collect();
@@ -166,7 +171,9 @@ mod tests {
 
     #[test]
     fn what_could_match_nothing_is_refused() {
-        for glob in ["", "!", "src\\gen", "infra\new", "../x", "~/.ssh", "src/[", "a/{b"] {
+        for glob in
+            ["", "!", "src\\gen", "infra\new", "../x", "~/.ssh", "src/[", "a/{b", "src/\u{200b}", "my\u{a0}files"]
+        {
             assert!(glob.parse::<Glob>().is_err(), "{glob:?}");
         }
     }

@@ -2,12 +2,13 @@
 
 use std::fmt;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail, ensure};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
+use super::glob::MAX_LISTED;
 use super::{Document, Level};
 use crate::digest::Sha256;
 use crate::git::RepoPath;
@@ -66,6 +67,8 @@ pub struct Layer {
     /// The folder that its globs are relative to, and the only one that they reach.
     pub dir: RepoPath,
     pub document: Document,
+    /// How many entries its lists hold.
+    pub(super) listed: usize,
     first_line: u32,
     text: String,
 }
@@ -93,7 +96,7 @@ impl Layer {
     /// Reads TOML that starts on `first_line` of `file`.
     pub fn parse(kind: LayerKind, file: &str, dir: RepoPath, first_line: u32, text: &str) -> Result<Self> {
         let (file, document) = (file.to_owned(), Document::default());
-        let mut layer = Self { kind, file, dir, document, first_line, text: text.to_owned() };
+        let mut layer = Self { kind, file, dir, document, listed: 0, first_line, text: text.to_owned() };
         let table = DeTable::parse(text).map_err(|error| layer.syntax_error(&error))?;
         // Before the keys, so that a file from a later guard is named as one.
         if let Some(version) = table.get_ref().get("version")
@@ -101,6 +104,12 @@ impl Layer {
         {
             bail!("{}: this guard reads `version = 1`; correct it, or upgrade guard", layer.place(version));
         }
+        layer.listed = table.get_ref().values().map(|value| listed(value.get_ref())).sum();
+        ensure!(
+            layer.listed <= MAX_LISTED,
+            "{}: its lists are over the limit of {MAX_LISTED} entries; use wider globs",
+            layer.file
+        );
         layer.document = toml::from_str(text).map_err(|error| layer.syntax_error(&error))?;
         layer.refuse_foreign_keys(table.get_ref())?;
         let is_lowered = |(id, level): &(&Spanned<String>, &Level)| {
@@ -114,7 +123,15 @@ impl Layer {
 
     /// A layer that was not read from policy TOML. `text` is what its digest covers.
     pub(super) fn built(kind: LayerKind, file: &str, text: &str, document: Document) -> Self {
-        Self { kind, file: file.to_owned(), dir: RepoPath::root(), document, first_line: 1, text: text.to_owned() }
+        Self {
+            kind,
+            file: file.to_owned(),
+            dir: RepoPath::root(),
+            document,
+            listed: 0,
+            first_line: 1,
+            text: text.to_owned(),
+        }
     }
 
     fn refuse_foreign_keys(&self, table: &DeTable<'_>) -> Result<()> {
@@ -194,5 +211,13 @@ impl fmt::Display for Cause {
             (file, None) => write!(f, "the {} ({file})", self.layer),
             (file, Some(line)) => write!(f, "the {} ({file}:{line})", self.layer),
         }
+    }
+}
+
+fn listed(value: &DeValue<'_>) -> usize {
+    match value {
+        DeValue::Array(items) => items.iter().map(|item| listed(item.get_ref()).max(1)).sum(),
+        DeValue::Table(table) => table.values().map(|value| listed(value.get_ref())).sum(),
+        _ => 0,
     }
 }

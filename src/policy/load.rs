@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use toml::Spanned;
 
+use super::glob::MAX_LISTED;
 use super::{Contract, Document, Forbidden, Glob, HostPort, Layer, LayerKind, Limits, Policy};
 use crate::digest::Sha256;
 use crate::git::{Files, Mode, RepoPath};
@@ -85,10 +86,17 @@ impl Policy {
             }
             Scope::Above(paths) => dirs.extend(paths.into_iter().flat_map(RepoPath::ancestors)),
         }
+        let mut listed = 0;
         for dir in dirs {
             for block in blocks::in_directory(files, &dir)? {
                 let file = block.file.to_string();
-                self.add(Layer::parse(LayerKind::Instructions, &file, dir.clone(), block.line, &block.text)?);
+                let layer = Layer::parse(LayerKind::Instructions, &file, dir.clone(), block.line, &block.text)?;
+                listed += layer.listed;
+                ensure!(
+                    listed <= MAX_LISTED,
+                    "{file}: the `guard` blocks are over the limit of {MAX_LISTED} list entries; use wider globs"
+                );
+                self.add(layer);
             }
         }
         Ok(self)

@@ -39,7 +39,10 @@ fn a_missing_agent() {
 fn a_broken_policy_names_its_line() {
     let deep = format!("a = {}", "[".repeat(100_000));
     let huge = "#\n".repeat(600_000);
-    let cases: [(&[u8], &str); 13] = [
+    let many = format!("paths.deny = [{}]", "'a*b',".repeat(100_000));
+    let cases: [(&[u8], &str); 15] = [
+        (many.as_bytes(), "over the limit of 4000 entries"),
+        (b"# Ours\rversion = 1\r", "lone carriage return"),
         (b"rules.path-denied = 'off'", "the level of `path-denied` is fixed"),
         (b"version = 1\n[paths]\ndenny = []", ".guard/policy.toml:3: unknown field `denny`"),
         (b"[paths\n", ".guard/policy.toml:1:"),
@@ -66,6 +69,18 @@ fn a_broken_policy_names_its_line() {
 }
 
 #[test]
+fn a_block_that_cannot_be_read_is_never_no_rules() {
+    let block = format!("```guard\npaths.deny = [{}]\n```\n", "'a',".repeat(2100));
+    let project = team(&[]);
+    for (text, message) in
+        [("# Rules\r```guard\r```\r", "lone carriage return"), (&block.repeat(2), "over the limit of 4000")]
+    {
+        project.write("AGENTS.md", text);
+        project.agent(&[], "touch x").exits(2).says("AGENTS.md").says(message);
+    }
+}
+
+#[test]
 fn a_broken_contract_or_flag() {
     let project = team(&[]);
     let bomb: String = (1..30).map(|n| format!("a{n}: &a{n} [*a{m}, *a{m}, *a{m}]\n", m = n - 1)).collect();
@@ -74,6 +89,7 @@ fn a_broken_contract_or_flag() {
         ("prompt: x\nallowedPaths:\n", "has no value"),
         ("allowedPaths: ['src/[']", "malformed"),
         ("commands: [a]\ncommands: [b]", "duplicate"),
+        (&format!("allowedPaths: [{}]", "a*b,".repeat(5000)), "over the limit of 4000 entries"),
         ("budget: -1", "zero or more"),
         ("", "task.yaml"),
         ("deadline: 2001-01-01T00:00:00Z", "has passed"),

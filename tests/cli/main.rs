@@ -9,6 +9,7 @@ mod bad_input;
 mod bundles;
 mod checkouts;
 mod delivery;
+mod docs;
 mod faults;
 mod forges;
 mod goal_loop;
