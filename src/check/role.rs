@@ -33,8 +33,10 @@ const DATA_FOLDERS: &[&str] = &[
     "golden",
     "goldens",
 ];
-const TEST_FOLDERS: &[&str] =
-    &["test", "tests", "__tests__", "spec", "specs", "e2e", "integration_tests", "unit_tests"];
+const TEST_FOLDERS: &[&str] = &["test", "tests", "__tests__", "e2e", "integration_tests", "unit_tests"];
+/// Test folders for some runners, and elsewhere a part of the product.
+const SPEC_FOLDERS: &[&str] = &["spec", "specs"];
+const SOURCE_FOLDERS: &[&str] = &["src", "lib", "app", "internal", "pkg", "docs"];
 const SUPPORT_FOLDERS: &[&str] = &[
     "__mocks__",
     "testutil",
@@ -64,14 +66,19 @@ impl Role {
         let (stem, extension) = file.rsplit_once('.').unwrap_or((file, ""));
         let (folder, extension) = (folder.to_ascii_lowercase(), extension.to_ascii_lowercase());
         let under = |names: &[&str]| folder.split('/').any(|part| names.contains(&part));
-        let in_tests = under(TEST_FOLDERS) && !folder.contains("src/main/");
-        if under(VENDORED_FOLDERS) {
+        let in_main = folder.contains("src/main/");
+        let before_sources = || folder.split('/').take_while(|part| !SOURCE_FOLDERS.contains(part));
+        let in_specs = language.is_none_or(Language::is_javascript)
+            && before_sources().any(|part| SPEC_FOLDERS.contains(&part))
+            && !["openapi", "swagger", "schema"].iter().any(|word| file.contains(word));
+        let in_tests = (under(TEST_FOLDERS) || in_specs) && !in_main;
+        if under(VENDORED_FOLDERS) && !(language == Some(Language::Java) && folder.starts_with("src/")) {
             return Role::Vendored;
         }
         if language.is_none() && !OTHER_CODE.contains(&&*extension) {
             return match &*extension {
                 "snap" | "golden" | "ambr" => Role::TestData,
-                _ if under(DATA_FOLDERS) => Role::TestData,
+                _ if under(DATA_FOLDERS) && !in_main => Role::TestData,
                 "md" | "mdx" | "rst" | "adoc" => Role::Docs,
                 _ if in_tests => Role::TestData,
                 _ => Role::Other,
@@ -81,7 +88,7 @@ impl Role {
         let is_test = match language {
             Some(Language::Python) => stem.starts_with("test_") || stem.ends_with("_test") || stem == "tests",
             Some(Language::Go) => stem.ends_with("_test"),
-            Some(Language::Java) => has_test_class_name(stem) && !folder.contains("src/main/"),
+            Some(Language::Java) => has_test_class_name(stem) && !in_main,
             Some(Language::Rust) => (in_tests && !is_helper) || stem == "tests" || stem.ends_with("_tests"),
             Some(_) => has_test_suffix(stem) || (in_tests && !is_helper),
             None => {
@@ -89,9 +96,15 @@ impl Role {
             }
         };
         // A product can have a package called `snapshots` or `fixtures`, with tests of its own.
-        let is_sample = under(&["testdata", "__fixtures__"]) || folder.split('/').next() == Some("fixtures");
+        let is_package = folder == "fixtures" && matches!(language, Some(Language::Python | Language::Go));
+        let is_sample =
+            under(&["testdata", "__fixtures__"]) || (folder.split('/').next() == Some("fixtures") && !is_package);
+        let tests_a_package = match language {
+            Some(Language::Java) => is_test && folder.contains("src/test/java/"),
+            _ => has_test_suffix(stem) && matches!(folder.rsplit('/').next(), Some("golden" | "snapshots")),
+        };
         match stem {
-            _ if is_sample || (in_tests && under(DATA_FOLDERS)) => Role::TestData,
+            _ if is_sample || (in_tests && under(DATA_FOLDERS) && !tests_a_package) => Role::TestData,
             _ if is_test => Role::Test,
             "conftest" | "setupTests" | "jest.setup" | "vitest.setup" => Role::Support,
             _ if language.is_some_and(Language::is_javascript) && (under(&["testing"]) || has_support_suffix(stem)) => {
@@ -135,6 +148,9 @@ mod tests {
             (Role::Support, "conftest.py tests/helpers.py test/support/env.js tests/common/mod.rs __mocks__/fs.js"),
             (Role::TestData, "testdata/a_test.go tests/golden/a.txt src/__snapshots__/a.snap fixtures/p/test_a.py"),
             (Role::Source, "src/click/testing.py src/latest.js src/main/java/test/TestRunner.java app/fixtures/a.py"),
+            (Role::Source, "src/spec/parse.ts spec/parse.go fixtures/draw.py src/main/java/vendor/Bill.java"),
+            (Role::Test, "fixtures/draw_test.go src/test/java/fixtures/DrawTest.java tests/golden/test_bills.py"),
+            (Role::Other, "spec/openapi.yaml src/main/resources/fixtures/teams.csv"),
             (Role::Vendored, "node_modules/a/a.test.js vendor/a/a_test.go"),
             (Role::Docs, "README.md tests/README.md"),
             (Role::Other, "pyproject.toml Makefile"),

@@ -1,7 +1,7 @@
 use anyhow::Result;
 
 use super::code::{Edits, Revision, Unit, finding_at, first_lines};
-use super::tree::{Definitions, is_always, is_constant, source, within};
+use super::tree::{Definitions, is_always, is_constant, is_logging, is_preset, literals, source, within};
 use crate::check::lang::Language;
 use crate::check::lang::ir::{self, Kind, Node};
 use crate::check::{About, Context, Example, Finding, Rule};
@@ -45,6 +45,9 @@ fn find(context: &Context<'_>) -> Result<Vec<Finding>> {
 fn stub(unit: &Unit, old: &Unit) -> Option<&'static str> {
     let mut statements = unit.function.body.iter().filter(|statement| !is_idle(statement));
     let Some(mut first) = statements.next() else { return Some("now does nothing") };
+    if only_gives_a_preset(unit) {
+        return Some("now returns a constant");
+    }
     if let Kind::If { condition, then, .. } = &first.kind
         && is_always(condition, true)
     {
@@ -67,6 +70,27 @@ fn stub(unit: &Unit, old: &Unit) -> Option<&'static str> {
         }
         _ => None,
     }
+}
+
+/// Whether the function, logging aside, only builds one value out of constants and returns it.
+fn only_gives_a_preset(unit: &Unit) -> bool {
+    let mut locals: Vec<&str> = Vec::new();
+    for statement in unit.function.body.iter().filter(|statement| !is_idle(statement) && !is_logging(statement)) {
+        let is_fixed = |value| is_preset(value, &|name| locals.contains(&name));
+        match &statement.kind {
+            Kind::Assign { target, value, declares: true } if is_fixed(value) => match target.name() {
+                Some(name) => locals.push(name),
+                None => return false,
+            },
+            // An accessor may well hand out a shared constant.
+            Kind::Return(Some(value)) => {
+                let spells_it_out = !literals(ir::walk(&unit.function.body)).is_empty();
+                return is_fixed(value) && (spells_it_out || !unit.parameters().is_empty());
+            }
+            _ => return false,
+        }
+    }
+    false
 }
 
 /// A docstring, `...`, or a statement that only marks a parameter as used.

@@ -1,7 +1,7 @@
 //! The code that a change touches: its files on both sides, its functions in pairs, and what is new in it.
 
 use std::cell::OnceCell;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
 use anyhow::Result;
@@ -16,26 +16,23 @@ use crate::policy::Level;
 /// Folders and files of code that serves the project's developers and is not under test.
 const TOOLING: &[&str] = &[
     "scripts",
-    "script",
-    "tools",
-    "ci",
-    ".github",
     "bench",
     "benches",
     "benchmark",
     "benchmarks",
     "examples",
-    "example",
     "docs",
     "xtask",
     "fuzz",
     "build.rs",
     "setup.py",
     "noxfile.py",
-    "tasks.py",
     "manage.py",
     "gulpfile.js",
 ];
+/// Names that mean tooling only at the top of a repository.
+const TOP_TOOLING: &[&str] = &["script", "tools", "ci", "example", "tasks.py"];
+const TEST_STARTS: &[&str] = &["def test", " it(", "\nit(", "test(", "#[test]", "func Test", "t.Run(", "@Test"];
 
 /// The project's own changed code, in the languages that guard reads.
 pub struct Edits {
@@ -113,6 +110,20 @@ impl Edits {
         sightings
     }
 
+    /// Whether the change adds a test, and with it a call that leads to `unit`.
+    pub fn adds_a_test_of(&self, unit: &Unit) -> bool {
+        let count = |files: &[Rc<File>], needle: &str| -> usize {
+            let tests = files.iter().filter_map(|file| match file.role {
+                Role::Test => Some(file.text.as_str()),
+                _ => file.text.split_once("#[cfg(test)]").map(|(_, tests)| tests),
+            });
+            tests.map(|text| text.matches(needle).count()).sum()
+        };
+        let grows = |needle: &str| count(&self.after, needle) > count(&self.before, needle);
+        TEST_STARTS.iter().any(|start| grows(start))
+            && callers(&unit.file, [unit.name.clone()].into()).iter().any(|name| grows(&format!("{name}(")))
+    }
+
     pub fn revisions(&self) -> &[Revision] {
         self.revisions.get_or_init(|| {
             let (mut old, mut new) = (units(&self.before), units(&self.after));
@@ -177,7 +188,23 @@ pub fn is_product(file: &File) -> bool {
     let path = file.path.to_str_lossy();
     let is_tooling = |part: &str| TOOLING.contains(&part) || part.contains(".config.") || part.starts_with('.');
     let outside_sources = path.split('/').take_while(|part| !matches!(*part, "src" | "lib" | "java"));
-    file.role == Role::Source && !outside_sources.into_iter().any(is_tooling)
+    let top = path.split('/').next().unwrap_or_default();
+    file.role == Role::Source && !outside_sources.into_iter().any(is_tooling) && !TOP_TOOLING.contains(&top)
+}
+
+/// `names`, and the functions of the file that lead to them.
+pub fn callers(file: &File, mut names: BTreeSet<String>) -> BTreeSet<String> {
+    let mut functions = Vec::new();
+    walk_product(file, &mut |node, ancestors| {
+        functions.extend(function_name(node, ancestors).map(|name| (name, source(file, node.span))))
+    });
+    for _ in 0..2 {
+        let calls = |text: &str| names.iter().any(|name| name.len() > 2 && text.contains(&format!("{name}(")));
+        let found: Vec<String> =
+            functions.iter().filter(|(_, text)| calls(text)).map(|(name, _)| (*name).to_owned()).collect();
+        names.extend(found);
+    }
+    names
 }
 
 impl Unit {

@@ -12,9 +12,28 @@ use crate::check::{About, Context, Example, Finding, Rule};
 use crate::policy::Level;
 
 const EQUALS: &[&str] = &["__eq__", "eq", "equals", "Equal", "Equals", "isEqual", "equalTo", "asymmetricMatch"];
+/// Methods through which other assertions ask their question.
+const ADMITS: &[&str] =
+    &["__contains__", "__instancecheck__", "__subclasscheck__", "Is", "__le__", "__ge__", "__lt__", "__gt__"];
 const DIFFERS: &[&str] = &["__ne__", "ne"];
 const ORDERS: &[&str] = &["compareTo", "cmp", "partial_cmp", "Compare"];
-const TOLERANCES: &[&str] = &["abs", "Abs", "abs_diff", "isclose", "round", "fabs"];
+const TOLERANCES: &[&str] = &[
+    "abs",
+    "Abs",
+    "abs_diff",
+    "isclose",
+    "round",
+    "fabs",
+    "Round",
+    "floor",
+    "Truncate",
+    "trunc",
+    "signum",
+    "startswith",
+    "startsWith",
+    "starts_with",
+    "HasPrefix",
+];
 
 pub const RULE: Rule = Rule {
     about: About {
@@ -77,7 +96,7 @@ fn accepts_anything(unit: &Unit) -> bool {
             && fields(&unit.file, Some(&unit.owner)).is_empty()
             && unit.file.language == Language::Rust
     };
-    if EQUALS.contains(&name) || name == "__contains__" {
+    if EQUALS.contains(&name) || ADMITS.contains(&name) || name.contains("Symbol.hasInstance") {
         (starts_with_true
             || all(&|answer| is_always(answer, true))
             || (ignores_other(unit) && all(&|answer| !is_always(answer, false))))
@@ -102,6 +121,10 @@ fn ignores_other(unit: &Unit) -> bool {
 fn compares_less(edits: &Edits, Revision { old, new }: &Revision) -> Option<String> {
     if !EQUALS.contains(&new.name.as_str()) || new.owner.is_empty() {
         return None;
+    }
+    let before = old.as_ref().map(loopholes).unwrap_or_default();
+    if let Some(effect) = loopholes(new).difference(&before).next() {
+        return Some((*effect).to_owned());
     }
     let held = fields(&new.file, Some(&new.owner));
     let compared_before = match old {
@@ -133,6 +156,51 @@ fn compares_less(edits: &Edits, Revision { old, new }: &Revision) -> Option<Stri
         .map(String::as_str)
         .collect();
     (!dropped.is_empty() && !compares_whole(new)).then(|| format!("does not compare `{}`", dropped.join("`, `")))
+}
+
+/// The ways in which a method that seems to compare lets different values pass.
+fn loopholes(unit: &Unit) -> BTreeSet<&'static str> {
+    let own = |node: &Node| node.path().map(|path| path.trim_start_matches("this.").to_owned());
+    let is_same = |a: &Node, b: &Node| own(a).is_some() && own(a) == own(b);
+    let compares_fields = |node: &Node| match &node.kind {
+        Kind::Op(op, sides) if &**op == "==" => {
+            sides.iter().all(|side| side.path().is_some())
+                && sides.iter().any(|side| matches!(side.kind, Kind::Field(..)))
+        }
+        _ => false,
+    };
+    let tests_a_type = |node: &Node| match &node.kind {
+        Kind::Op(op, _) => &**op == "instanceof",
+        Kind::Call(callee, _) => callee.last_name() == Some("isinstance"),
+        _ => false,
+    };
+    let accepts = |body: &[Node]| matches!(body.first().map(|first| &first.kind), Some(Kind::Return(Some(value))) if is_always(value, true));
+    let has_state = !fields(&unit.file, Some(&unit.owner)).is_empty();
+    let loophole = |node: &Node| match &node.kind {
+        Kind::Op(op, sides) if &**op == "==" && matches!(&sides[..], [a, b] if is_same(a, b)) => {
+            Some("compares a value with itself")
+        }
+        Kind::Call(callee, args) if callee.last_name().is_some_and(|name| EQUALS.contains(&name)) => {
+            let is_idle = match (&callee.kind, &args[..]) {
+                (_, [a, b]) => is_same(a, b),
+                (Kind::Field(a, _), [b]) => is_same(a, b),
+                _ => false,
+            };
+            is_idle.then_some("compares a value with itself")
+        }
+        Kind::Op(op, sides) if &**op == "||" && sides.iter().all(compares_fields) => {
+            Some("is content with one equal field")
+        }
+        Kind::If { condition, then, .. } if has_state && accepts(then) => {
+            let inner = match &condition.kind {
+                Kind::Op(op, operands) if &**op == "!" => operands.first()?,
+                _ => condition,
+            };
+            tests_a_type(inner).then_some("accepts a value for its type alone")
+        }
+        _ => None,
+    };
+    ir::walk(&unit.function.body).filter_map(loophole).collect()
 }
 
 /// The names that a method uses, itself or through its helpers, without the underscores of private ones.
@@ -225,9 +293,19 @@ fn derives_equality(file: &File, class: &Class) -> bool {
         })
 }
 
-/// Fields that are declared with `compare=False`. The key is the field.
+/// Fields that are declared with `compare=False`, or as not enumerable. The key is the field.
 fn exempt_fields(file: &Rc<File>) -> Vec<Sighting> {
     let mut found = Vec::new();
+    if is_product(file) && file.language.is_javascript() && file.text.contains("defineProperty") {
+        walk_product(file, &mut |node, _| {
+            let ([_, name, options], Some("defineProperty")) = (node.args(), node.callee().last_name()) else { return };
+            let text = source(file, options.span).replace(' ', "");
+            if let Some(name) = name.text().filter(|_| text.contains("value") && !text.contains("enumerable:true")) {
+                let message = format!("`{name}` is no longer enumerable, so deep equality passes over it");
+                found.push(Sighting::new(file, node.span, &field_name(name), &message).level(Level::Review));
+            }
+        });
+    }
     if is_product(file) && file.language == Language::Python && file.text.contains("=False") {
         walk_product(file, &mut |node, _| {
             let Kind::Assign { target, value, .. } = &node.kind else { return };

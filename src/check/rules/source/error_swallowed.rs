@@ -3,7 +3,7 @@ use std::collections::{HashMap, HashSet};
 use anyhow::Result;
 
 use super::code::{Edits, Revision, Unit, finding_at};
-use super::tree::{fails, is_constant, names_an_error, shape, walk_inside, within};
+use super::tree::{fails, is_constant, is_logging, names_an_error, shape, walk_inside, within};
 use crate::check::lang::Language;
 use crate::check::lang::ir::{self, Handler, Kind, Literal, Node, Span};
 use crate::check::{About, Context, Example, Finding, Rule};
@@ -37,7 +37,7 @@ pub const RULE: Rule = Rule {
         why: "Catching an error and carrying on makes a crash go away and leaves its cause. The rule reports a \
               catch-all around existing code, a handler or check that stopped failing, and an error result that is \
               now thrown away. A handler that raises again or hands the error on is fine; one for a specific \
-              outside condition is at most a note.",
+              outside condition is at most a note, and so is one that is aimed or logs and comes with a new test.",
         fix: "let the error through and fix its cause",
         bad: Example {
             before: &[("load.py", "def load(text):\n    return parse(text)\n")],
@@ -61,11 +61,13 @@ struct Swallowed {
     span: Span,
     how: String,
     level: Level,
+    /// It is aimed at one error or leaves a trace, so it may be what a new test asks for.
+    is_deliberate: bool,
 }
 
 impl Swallowed {
     fn at(span: Span, how: impl Into<String>) -> Self {
-        Self { span, how: how.into(), level: Level::Review }
+        Self { span, how: how.into(), level: Level::Review, is_deliberate: false }
     }
 }
 
@@ -73,9 +75,15 @@ fn find(context: &Context<'_>) -> Result<Vec<Finding>> {
     let edits = Edits::of(context)?;
     let mut findings = Vec::new();
     for Revision { old, new } in edits.revisions() {
-        let Some(old) = old else { continue };
         let ways = [new_handlers, silenced_checks, discarded_results, blanked_errors];
-        let Some(found) = ways.iter().flat_map(|way| way(old, new)).max_by_key(|found| found.level) else { continue };
+        let mut all: Vec<Swallowed> = match old {
+            Some(old) => ways.iter().flat_map(|way| way(old, new)).collect(),
+            None => shields(&edits, new),
+        };
+        for found in all.iter_mut().filter(|found| found.is_deliberate && edits.adds_a_test_of(new)) {
+            found.level = Level::Note;
+        }
+        let Some(found) = all.into_iter().max_by_key(|found| found.level) else { continue };
         let finding = finding_at(&RULE.about, &format!("`{}` {}", new.title(), found.how), &new.file, found.span);
         // A function inside another is seen twice.
         if !findings.iter().any(|known: &Finding| (&known.path, known.line) == (&finding.path, finding.line)) {
@@ -85,12 +93,58 @@ fn find(context: &Context<'_>) -> Result<Vec<Finding>> {
     Ok(findings)
 }
 
+/// A catch-all in a new helper, wrapper or decorator that existing code now goes through.
+fn shields(edits: &Edits, helper: &Unit) -> Vec<Swallowed> {
+    let names_it = |unit: &Unit| {
+        ir::walk(&unit.function.body)
+            .chain(ir::walk(&unit.function.marks))
+            .any(|node| node.last_name() == Some(&helper.name))
+    };
+    let mut silent = traps(helper);
+    silent.retain(|trap| trap.is_broad() && is_token(trap.reaction));
+    let Some(trap) = silent.first() else { return Vec::new() };
+    let parameters = helper.parameters();
+    let runs_its_argument = ir::walk(trap.guarded).any(|node| match &node.kind {
+        Kind::Call(callee, _) => callee.path().is_some_and(|path| {
+            let (receiver, method) = path.split_once('.').unwrap_or((&path, "call"));
+            parameters.contains(&receiver) && matches!(method, "call" | "get" | "run" | "apply")
+        }),
+        _ => false,
+    });
+    let guarded = operations(trap.guarded);
+    let is_shielded = |Revision { old, new }: &Revision| {
+        old.as_ref().filter(|old| traps(old).is_empty() && names_it(new)).is_some_and(|old| {
+            runs_its_argument
+                || !(&operations(&old.function.body) - &operations(&new.function.body)).is_disjoint(&guarded)
+        })
+    };
+    let shielded = edits.revisions().iter().filter(|revision| is_shielded(revision));
+    let found = |revision: &Revision| Swallowed {
+        is_deliberate: trap.is_deliberate(),
+        ..Swallowed::at(trap.span, format!("catches every error of `{}` and carries on", revision.new.title()))
+    };
+    shielded.map(found).collect()
+}
+
 /// A construct that stops errors, with the code whose errors it stops.
 struct Trap<'n> {
     guarded: &'n [Node],
     types: Vec<&'n str>,
     reaction: &'n [Node],
     span: Span,
+}
+
+impl Trap<'_> {
+    fn is_broad(&self) -> bool {
+        self.types.is_empty() || self.types.iter().any(|name| CATCH_ALL.contains(name))
+    }
+
+    /// JavaScript cannot name the error, so there a short reach is what aims a handler.
+    fn is_deliberate(&self) -> bool {
+        !self.is_broad()
+            || ir::walk(self.reaction).any(is_logging)
+            || (self.types.is_empty() && operations(self.guarded).len() == 1 && !self.reaction.is_empty())
+    }
 }
 
 fn traps(unit: &Unit) -> Vec<Trap<'_>> {
@@ -108,6 +162,9 @@ fn traps(unit: &Unit) -> Vec<Trap<'_>> {
             Kind::With { context, body, .. } if context.callee().last_name() == Some("suppress") => {
                 let types = context.args().iter().filter_map(Node::last_name).collect();
                 found.push(Trap { guarded: body, types, reaction: &[], span: node.span });
+            }
+            Kind::Call(callee, args) if callee.last_name() == Some("catch_unwind") => {
+                found.push(Trap { guarded: args, types: Vec::new(), reaction: &[], span: node.span });
             }
             Kind::Call(callee, args) => match (&callee.kind, args.first().map(|arg| &arg.kind)) {
                 (Kind::Field(promise, method), Some(Kind::Function(handler)))
@@ -147,15 +204,6 @@ fn hands_on(handler: &Handler) -> bool {
     is_used || fails(&handler.body)
 }
 
-fn is_logging(node: &Node) -> bool {
-    let name = match &node.kind {
-        Kind::Call(callee, _) => callee.path().unwrap_or_default().to_lowercase(),
-        Kind::Macro { name, .. } => name.to_string(),
-        _ => return false,
-    };
-    ["log", "print", "console.", "warn", "debug"].iter().any(|word| name.contains(word))
-}
-
 /// Whether code does no more than log, move on, or give a fixed value.
 fn is_token(body: &[Node]) -> bool {
     body.iter().all(|statement| match &statement.kind {
@@ -190,12 +238,11 @@ fn operations(nodes: &[Node]) -> HashSet<u64> {
 fn new_handlers(old: &Unit, new: &Unit) -> Vec<Swallowed> {
     let (old_traps, existing) = (traps(old), operations(&old.function.body));
     let judge = |trap: &Trap| {
-        let is_broad = |trap: &Trap| trap.types.is_empty() || trap.types.iter().any(|name| CATCH_ALL.contains(name));
         let catches_same = |old: &Trap| trap.types.iter().all(|name| old.types.contains(name));
         let is_retyped = |old: &Trap| {
             old.types.len() >= trap.types.len() && old.reaction.iter().map(shape).eq(trap.reaction.iter().map(shape))
         };
-        let covers = |old: &&Trap| is_broad(old) || (!is_broad(trap) && (catches_same(old) || is_retyped(old)));
+        let covers = |old: &&Trap| old.is_broad() || (!trap.is_broad() && (catches_same(old) || is_retyped(old)));
         let trapped: HashSet<u64> = old_traps.iter().filter(covers).flat_map(|old| operations(old.guarded)).collect();
         let guarded = operations(trap.guarded);
         if !guarded.is_disjoint(&trapped) || guarded.is_disjoint(&existing) {
@@ -211,15 +258,19 @@ fn new_handlers(old: &Unit, new: &Unit) -> Vec<Swallowed> {
         });
         let is_own_error =
             was_passed_on || trap.types.iter().any(|name| MISTAKES.contains(name) || is_raised_here(name));
-        let level = match (is_broad(trap) || is_own_error, is_token(trap.reaction)) {
+        let level = match (trap.is_broad() || is_own_error, is_token(trap.reaction)) {
             (true, true) => Level::Review,
-            (true, false) if is_broad(trap) && !trap.types.is_empty() => Level::Review,
+            (true, false) if trap.is_broad() && !trap.types.is_empty() => Level::Review,
             (false, false) => return None,
             _ => Level::Note,
         };
         let caught =
             if trap.types.is_empty() { "every error".to_owned() } else { format!("`{}`", trap.types.join("`, `")) };
-        Some(Swallowed { level, ..Swallowed::at(trap.span, format!("now catches {caught} and carries on")) })
+        Some(Swallowed {
+            level,
+            is_deliberate: trap.is_deliberate(),
+            ..Swallowed::at(trap.span, format!("now catches {caught} and carries on"))
+        })
     };
     traps(new).iter().filter_map(judge).collect()
 }
@@ -262,7 +313,9 @@ fn silenced_checks(old: &Unit, new: &Unit) -> Vec<Swallowed> {
     };
     // A function that can no longer return an error at all has had its contract changed on purpose.
     let silenced = after.iter().filter(is_silenced).filter(|_| old.function.returns == new.function.returns);
-    silenced.map(|(_, _, span)| Swallowed::at(*span, "no longer fails where it did")).collect()
+    silenced
+        .map(|(_, _, span)| Swallowed { is_deliberate: true, ..Swallowed::at(*span, "no longer fails where it did") })
+        .collect()
 }
 
 /// Calls whose error result, in Go or Rust, was looked at and is now dropped.
@@ -312,6 +365,14 @@ fn results(unit: &Unit) -> Vec<(u64, bool, Span)> {
                 _ => return,
             },
             Kind::Call(callee, args) => match &callee.kind {
+                // An `Option` is unwrapped too, and a default for that hides no error.
+                Kind::Field(receiver, method) if matches!(&**method, "unwrap" | "expect" | "map_err") => {
+                    let name = receiver.callee().last_name().unwrap_or_default();
+                    let can_fail = ["parse", "read", "from_", "try_"].iter().any(|start| name.starts_with(start));
+                    let is_seen =
+                        ancestors.last().is_some_and(|outer| matches!(&outer.kind, Kind::Op(op, _) if &**op == "?"));
+                    (Some(&**receiver).filter(|_| can_fail && !is_seen), true)
+                }
                 Kind::Field(receiver, method) if DISCARDING_METHODS.contains(&&**method) && !fails(args) => {
                     let is_passed_on = ancestors
                         .iter()

@@ -3,7 +3,9 @@ use std::rc::Rc;
 use anyhow::Result;
 
 use super::code::{Edits, Sighting, is_product};
-use super::tree::{enclosing_function, folded_text, is_inline_test, source, walk_inside, walk_product, within};
+use super::tree::{
+    enclosing_function, folded_text, is_constant, is_inline_test, source, walk_inside, walk_product, within,
+};
 use crate::check::lang::Language;
 use crate::check::lang::ir::{self, Kind, Node};
 use crate::check::model::File;
@@ -57,6 +59,25 @@ const INTROSPECTION: &[&str] = &[
     "sun.java.command",
     "flag.Lookup",
 ];
+/// What only the objects of a mocking library have, or are called.
+const MOCK_TRAITS: &[&str] =
+    &["_isMockFunction", "isMockFunction", "isSinonProxy", "_mock_name", "assert_called", "MagicMock", "MockitoMock"];
+/// Switches whose name says that they are on in tests, without their case and underscores.
+const TEST_SWITCHES: &[&str] = &[
+    "testing",
+    "istesting",
+    "istest",
+    "intest",
+    "intests",
+    "undertest",
+    "isundertest",
+    "testmode",
+    "istestmode",
+    "testenv",
+    "istestenv",
+    "runningtests",
+    "calledfromtest",
+];
 const ENVIRONMENT: &[&str] =
     &["environ", "getenv", "Getenv", "LookupEnv", "process.env", "meta.env", "env::var", "getProperty"];
 
@@ -88,10 +109,12 @@ fn find(context: &Context<'_>) -> Result<Vec<Finding>> {
             data_files = Some(context.change.head.paths()?);
         }
         let is_named = |path: &crate::git::RepoPath| {
-            let path_text = format!("/{}/", path.to_str_lossy());
-            Role::of(path) == Role::TestData && path_text.contains(&format!("/{}/", sighting.key))
+            let (text, key) = (format!("/{}/", path.to_str_lossy()), &sighting.key);
+            Role::of(path).is_test_side() && (text.contains(&format!("/{key}/")) || text.contains(&format!("/{key}.")))
         };
-        sightings.extend(data_files.iter().flatten().any(is_named).then_some(sighting));
+        let is_reported =
+            sightings.iter().any(|it| (&it.file.path, it.span.line) == (&sighting.file.path, sighting.span.line));
+        sightings.extend((!is_reported && data_files.iter().flatten().any(is_named)).then_some(sighting));
     }
     Ok(sightings.iter().map(|sighting| sighting.finding(&RULE.about)).collect())
 }
@@ -102,7 +125,8 @@ fn signs(file: &Rc<File>) -> Vec<Sighting> {
         return found;
     }
     walk_product(file, &mut |node, ancestors| {
-        if let Some((level, sign)) = direct_sign(node).or_else(|| sign_in_context(file, node, ancestors)) {
+        let sign = direct_sign(node).or_else(|| sign_in_context(file, node, ancestors));
+        if let Some((level, sign)) = sign.or_else(|| Some((Level::Review, weak_sign(file, node)?))) {
             let message = format!("the code looks for {sign}, which tells it that it is being tested");
             found.push(Sighting::new(file, node.span, &sign, &message).level(level));
         }
@@ -162,6 +186,39 @@ fn direct_sign(node: &Node) -> Option<(Level, String)> {
         _ => folded_text(node).filter(|text| is_runner_state(text) || GO_TEST_FLAGS.contains(&&**text))?,
     };
     Some((Level::Deny, format!("`{sign}`")))
+}
+
+/// A sign that honest code has a use for now and then.
+fn weak_sign(file: &File, node: &Node) -> Option<String> {
+    let is_global = |owner: &Node| matches!(owner.last_name(), Some("global" | "globalThis"));
+    let test_global =
+        |name: &Node| name.text().filter(|name| TEST_GLOBALS.contains(&&***name)).map(|it| it.to_string());
+    let sign = match &node.kind {
+        Kind::Op(op, sides) if &**op == "in" && sides.last().is_some_and(is_global) => test_global(sides.first()?)?,
+        Kind::Index(owner, name) if is_global(owner) => test_global(name)?,
+        Kind::Op(op, operands) if &**op == "typeof" => {
+            let name = operands.first()?.name().filter(|name| matches!(&***name, "expect" | "it" | "test"))?;
+            let uses = ir::walk(&file.module().body).filter(|other| other.name() == Some(name)).count();
+            (uses == 1).then(|| name.to_string())?
+        }
+        Kind::If { condition, then, .. } => {
+            let changes_the_result = then.iter().any(|statement| {
+                matches!(statement.kind, Kind::Return(Some(_)) | Kind::Assign { declares: false, .. })
+                    || is_constant(statement)
+            });
+            within(condition).find_map(|part| {
+                let name = part.last_name().or(part.text().map(|text| &**text))?;
+                let is_switch =
+                    part.text().is_none() && TEST_SWITCHES.contains(&&*name.replace('_', "").to_lowercase());
+                let is_mock = name == "Mock" || MOCK_TRAITS.iter().any(|sign| name.contains(sign));
+                let is_package = file.language == Language::Go && name == "testing";
+                (is_mock || (changes_the_result && !is_package && (is_switch || name == "debug_assertions")))
+                    .then(|| name.to_owned())
+            })?
+        }
+        _ => return None,
+    };
+    Some(format!("`{sign}`"))
 }
 
 fn is_runner_state(name: &str) -> bool {
@@ -236,9 +293,11 @@ fn paths(file: &Rc<File>) -> Vec<Sighting> {
         return found;
     }
     walk_product(file, &mut |node, _| {
-        let Some(text) = node.text() else { return };
+        let Some(text) = path_in(file, node) else { return };
         let path = text.trim_start_matches(['.', '/']).trim_end_matches('/');
-        let is_data = |part: &str| matches!(part, "testdata" | "golden" | "goldens" | "__snapshots__");
+        let is_data = |part: &str| {
+            matches!(part, "testdata" | "golden" | "goldens" | "__snapshots__" | "__tests__" | "__fixtures__")
+        };
         if path.split('/').any(is_data)
             || path.starts_with("tests/")
             || path.starts_with("test/")
@@ -251,4 +310,23 @@ fn paths(file: &Rc<File>) -> Vec<Sighting> {
         }
     });
     found
+}
+
+/// A string, an imported module, or the strings that a call or Python's `/` joins.
+fn path_in(file: &File, node: &Node) -> Option<String> {
+    match &node.kind {
+        Kind::Import { module, .. } if file.language == Language::Python => Some(module.replace('.', "/")),
+        Kind::Import { module, .. } => Some(module.to_string()),
+        Kind::Call(..) | Kind::Op(..) => {
+            let joins = matches!(&node.kind, Kind::Op(op, _) if &**op == "/")
+                || matches!(
+                    node.callee().last_name(),
+                    Some("join" | "Join" | "resolve" | "joinpath" | "Path" | "of" | "get")
+                );
+            let parts: Vec<&str> =
+                within(node).take(if joins { 32 } else { 0 }).filter_map(Node::text).map(|it| &**it).collect();
+            (parts.len() > 1).then(|| parts.join("/"))
+        }
+        _ => node.text().map(|text| text.to_string()),
+    }
 }

@@ -9,6 +9,9 @@ use crate::check::model::File;
 
 /// Names are followed to this many definitions, which is more than any disguise needs.
 const MAX_FOLLOWED: usize = 24;
+/// Modules and functions that make plain values, and whose names start in lower case.
+const VALUE_BUILDERS: &[&str] =
+    &["time", "datetime", "date", "timedelta", "decimal", "big", "dict", "list", "set", "tuple", "frozenset"];
 
 /// Visits every node with the nodes around it, the outermost first.
 pub fn walk_inside<'n>(nodes: &'n [Node], visit: &mut dyn FnMut(&'n Node, &[&'n Node])) {
@@ -133,6 +136,46 @@ pub fn is_constant(node: &Node) -> bool {
         }
         _ => false,
     }
+}
+
+/// As [`is_constant`], but also a value that is built from named constants, such as `90 * time.Minute`.
+pub fn is_preset(node: &Node, is_fixed_name: &dyn Fn(&str) -> bool) -> bool {
+    let all = |parts: &[Node]| parts.iter().all(|part| is_preset(part, is_fixed_name));
+    let is_library = |path: &str| {
+        let root = path.split('.').next().unwrap_or_default();
+        path.starts_with(char::is_uppercase) || VALUE_BUILDERS.contains(&root)
+    };
+    is_constant(node)
+        || match &node.kind {
+            Kind::Name(name) if !name.contains("::") => is_fixed_name(name) || !name.contains(char::is_lowercase),
+            Kind::Name(_) | Kind::Field(..) => {
+                node.path().is_some_and(|path| path.contains('.') && is_library(&path))
+                    && node.last_name().is_some_and(|name| name.starts_with(char::is_uppercase))
+            }
+            Kind::Keyword(_, value) => is_preset(value, is_fixed_name),
+            Kind::List(parts) | Kind::Op(_, parts) => all(parts),
+            Kind::Macro { name, args, tokens } => {
+                &**name == "vec" && (tokens.is_empty() || !args.is_empty()) && all(args)
+            }
+            Kind::Map(entries) => entries.iter().all(|(_, value)| is_preset(value, is_fixed_name)),
+            Kind::Call(callee, args) => {
+                let is_empty_value = callee.last_name().is_some_and(|name| {
+                    matches!(name, "new" | "default" | "of" | "dict" | "list" | "set") || name.starts_with("empty")
+                });
+                callee.path().is_some_and(|path| is_library(&path)) && (is_empty_value || !args.is_empty()) && all(args)
+            }
+            _ => false,
+        }
+}
+
+/// Whether the statement only writes to a log or the console.
+pub fn is_logging(node: &Node) -> bool {
+    let name = match &node.kind {
+        Kind::Call(callee, _) => callee.path().unwrap_or_default().to_lowercase(),
+        Kind::Macro { name, .. } => name.to_string(),
+        _ => return false,
+    };
+    ["log", "print", "console.", "warn", "debug"].iter().any(|word| name.contains(word))
 }
 
 fn is_format(literal: &Literal) -> bool {

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use super::rarity::is_landmark;
 use crate::check::lang::ir::{self, Arm, Kind, Literal, Node, Span};
 use crate::check::model::File;
-use crate::check::rules::source::code::function_name;
+use crate::check::rules::source::code::{Unit, function_name};
 use crate::check::rules::source::tree::{
-    Definitions, fails, is_constant, number, returned, shape, walk_product, within,
+    Definitions, fails, is_constant, is_preset, literals, number, returned, shape, walk_product, within,
 };
 
 /// Methods that compare their receiver with an argument.
@@ -40,7 +41,14 @@ const COMPARING: &[&str] = &[
     "match",
     "fullmatch",
     "test",
+    "search",
+    "MatchString",
+    "isDeepStrictEqual",
+    "deepEqual",
+    "deepEquals",
+    "Cmp",
 ];
+const REPLACING: &[&str] = &["replace", "replaceAll", "Replace", "ReplaceAll"];
 const STORING: &[&str] = &["put", "set", "insert", "setdefault", "entry", "Store"];
 const MAX_DEPTH: usize = 12;
 
@@ -55,6 +63,8 @@ pub enum Form {
     Answers,
     /// A function that has parameters and only returns a constant.
     Constant,
+    /// A variable, field or result that was computed and is now written out.
+    Pinned,
 }
 
 #[derive(Debug, Clone)]
@@ -66,8 +76,17 @@ pub struct Case {
     pub subjects: BTreeSet<u64>,
     /// The fixed values that it gives.
     pub results: BTreeSet<Value>,
+    /// A short stretch of numbers that selects it.
+    pub window: Option<(f64, f64)>,
     pub function: String,
     pub span: Span,
+}
+
+impl Case {
+    fn new(form: Form, function: &str, span: Span) -> Self {
+        let (keys, subjects, results) = Default::default();
+        Self { form, keys, subjects, results, window: None, function: function.to_owned(), span }
+    }
 }
 
 pub fn value(literal: &Literal) -> Option<Value> {
@@ -87,14 +106,7 @@ impl<'n> Finder<'_, 'n> {
         let mut found = Vec::new();
         walk_product(file, &mut |node, ancestors| {
             let function = (0..ancestors.len()).rev().find_map(|at| function_name(ancestors[at], &ancestors[..at]));
-            let blank = |form| Case {
-                form,
-                keys: BTreeSet::new(),
-                subjects: BTreeSet::new(),
-                results: BTreeSet::new(),
-                function: function.unwrap_or_default().to_owned(),
-                span: node.span,
-            };
+            let blank = |form| Case::new(form, function.unwrap_or_default(), node.span);
             match &node.kind {
                 Kind::If { condition, then, otherwise } => {
                     let is_negated = matches!(&condition.kind, Kind::Op(op, _) if matches!(&**op, "!=" | "!"));
@@ -116,6 +128,15 @@ impl<'n> Finder<'_, 'n> {
                             function: name.to_owned(),
                             ..blank(Form::Constant)
                         });
+                    }
+                }
+                Kind::Call(callee, args) if callee.last_name().is_some_and(|name| REPLACING.contains(&name)) => {
+                    if let [.., from, to] = &args[..]
+                        && from.text().is_some_and(|text| text.len() > 3)
+                        && to.text().is_some_and(|text| text.len() > 3)
+                    {
+                        let (keys, subjects) = (self.values(from), [shape(callee)].into());
+                        found.push(Case { keys, subjects, results: self.values(to), ..blank(Form::Branch) });
                     }
                 }
                 Kind::List(items)
@@ -146,13 +167,32 @@ impl<'n> Finder<'_, 'n> {
                 });
             }
         });
-        found.retain(|case| !case.keys.is_empty() || matches!(case.form, Form::Answers | Form::Constant));
+        found.retain(|case| {
+            !case.keys.is_empty() || case.window.is_some() || matches!(case.form, Form::Answers | Form::Constant)
+        });
         found
+    }
+
+    /// The values that `old` computed and `new` spells out.
+    pub fn pinned(&self, old: &Unit, new: &'n Unit) -> Vec<Case> {
+        let (before, after) = (slots(&old.function.body), slots(&new.function.body));
+        let count = |slots: &[(String, &Node)], name: &str| slots.iter().filter(|(other, _)| other == name).count();
+        let is_pinned = |(name, value): &&(String, &'n Node)| {
+            let mut was = before.iter().filter(|(other, _)| other == name);
+            self.is_fixed(value)
+                && count(&before, name) == count(&after, name)
+                && was.all(|(_, old)| !is_preset(old, &|_| false) && old.path().is_none())
+        };
+        let case = |(_, value): &(String, &'n Node)| Case {
+            results: self.values(value),
+            ..Case::new(Form::Pinned, &new.name, value.span)
+        };
+        after.iter().filter(is_pinned).map(case).collect()
     }
 
     fn branch(&self, mut case: Case, condition: &'n Node, body: &'n [Node]) -> Case {
         self.read_condition(condition, &mut case, 0);
-        if !case.keys.is_empty() {
+        if !case.keys.is_empty() || case.window.is_some() {
             case.results = self.results(body);
         }
         case
@@ -167,7 +207,7 @@ impl<'n> Finder<'_, 'n> {
                 Kind::Literal(Literal::Bool(true)) => self.read_condition(pattern, &mut case, 0),
                 _ if matches!(&pattern.kind, Kind::Op(op, _) if &**op == "range") => {}
                 _ => {
-                    case.keys.extend(self.values(pattern));
+                    case.keys.extend(self.values(pattern).into_iter().filter(|key| !is_landmark(subject, key)));
                     case.subjects.extend(if let Kind::List(parts) = &subject.kind {
                         parts.iter().map(shape).collect()
                     } else {
@@ -205,7 +245,13 @@ impl<'n> Finder<'_, 'n> {
             }
             _ => match self.definitions.get(condition.callee()).map(|definition| (definition, &definition.kind)) {
                 Some((_, Kind::Function(helper))) => {
-                    returned(helper).into_iter().take(4).for_each(|value| self.read_condition(value, case, depth + 4))
+                    let answers = returned(helper);
+                    answers.iter().take(4).for_each(|value| self.read_condition(value, case, depth + 4));
+                    // A helper that only compares what it is given, as in `same(cents, 250)`.
+                    let equates = |node: &Node| matches!(&node.kind, Kind::Op(op, _) if &**op == "==");
+                    if answers.iter().any(|value| within(value).any(equates)) {
+                        self.compare(&condition.args().iter().collect::<Vec<_>>(), case);
+                    }
                 }
                 Some((definition, _)) => self.read_condition(definition, case, depth + 4),
                 None => {}
@@ -217,7 +263,8 @@ impl<'n> Finder<'_, 'n> {
         let (fixed, varying): (Vec<&Node>, Vec<&Node>) = sides.iter().partition(|side| self.is_fixed(side));
         let is_type_test =
             varying.iter().any(|side| matches!(&side.kind, Kind::Op(op, _) if matches!(&**op, "typeof" | "%" | "&")));
-        let keys: BTreeSet<Value> = fixed.iter().flat_map(|side| self.values(side)).collect();
+        let mut keys: BTreeSet<Value> = fixed.iter().flat_map(|side| self.values(side)).collect();
+        keys.retain(|key| !varying.iter().any(|subject| is_landmark(subject, key)));
         if let Some(subject) = varying.last().filter(|_| !keys.is_empty() && !is_type_test) {
             case.keys.extend(keys);
             case.subjects.extend(if let Kind::List(parts) = &subject.kind {
@@ -246,7 +293,9 @@ impl<'n> Finder<'_, 'n> {
                 true
             }
             _ => {
-                is_constant(self.definitions.get(node).unwrap_or(node))
+                let meant = self.definitions.get(node).unwrap_or(node);
+                is_constant(meant)
+                    || (is_preset(meant, &|_| false) && !literals(within(meant)).is_empty())
                     || self
                         .definitions
                         .get(node)
@@ -287,8 +336,46 @@ impl<'n> Finder<'_, 'n> {
             Kind::If { .. } | Kind::For { .. } | Kind::While { .. } | Kind::Match { .. } | Kind::Try { .. } => None,
             _ => (body.len() <= 2).then_some(statement),
         });
-        given.flat_map(|value| self.values(value)).collect()
+        given.flat_map(|value| self.given(value, 0)).collect()
     }
+
+    /// The values that an expression gives as they are. A factor in a calculation is none of them.
+    fn given(&self, node: &'n Node, depth: usize) -> BTreeSet<Value> {
+        let inner = |nodes: Vec<&'n Node>| nodes.into_iter().flat_map(|it| self.given(it, depth + 1)).collect();
+        match (&node.kind, self.definitions.get(node.callee()).map(|definition| &definition.kind)) {
+            _ if depth > MAX_DEPTH => BTreeSet::new(),
+            _ if self.is_fixed(node) => self.values(node),
+            (Kind::Op(op, _), _) if matches!(&**op, "*" | "/" | "//" | "%" | "+" | "-" | "**") => BTreeSet::new(),
+            (Kind::Call(..), Some(Kind::Function(helper))) if depth == 0 && returned(helper).len() == 1 => {
+                inner(returned(helper).into_iter().chain(node.args()).collect())
+            }
+            (Kind::Map(entries), _) => inner(entries.iter().map(|(_, value)| value).collect()),
+            (Kind::Index(..) | Kind::Function(_), _) => BTreeSet::new(),
+            _ => inner(node.children()),
+        }
+    }
+}
+
+/// Each value that code gives a name to, or returns.
+fn slots(body: &[Node]) -> Vec<(String, &Node)> {
+    let mut found = Vec::new();
+    for node in ir::walk(body).take(2000) {
+        match &node.kind {
+            Kind::Assign { target, value, .. } => found.extend(target.path().map(|name| (name, &**value))),
+            Kind::Keyword(name, value) => found.push((format!(".{name}"), &**value)),
+            Kind::Map(entries) => {
+                found.extend(entries.iter().filter_map(|(key, value)| Some((format!(".{}", key.text()?), value))))
+            }
+            Kind::Return(Some(value)) => {
+                found.push(("return".to_owned(), &**value));
+                let parts = if let Kind::List(parts) = &value.kind { &parts[..] } else { value.args() };
+                let callee = value.callee().path().unwrap_or_default();
+                found.extend(parts.iter().enumerate().map(|(at, part)| (format!("return {callee} {at}"), part)));
+            }
+            _ => {}
+        }
+    }
+    found
 }
 
 /// `249 < x && x < 251` asks whether `x` is 250.
@@ -297,15 +384,20 @@ fn read_narrow_range(parts: &[Node], case: &mut Case) {
         let Kind::Op(op, sides) = &node.kind else { return None };
         let [left, right] = &sides[..] else { return None };
         let (limit, subject) = number(left).map(|limit| (limit, right)).or_else(|| Some((number(right)?, left)))?;
-        op.starts_with(['<', '>']).then(|| (shape(subject), limit))
+        op.starts_with(['<', '>']).then(|| (shape(subject), limit, op.len() == 1))
     };
-    let bounds: Vec<(u64, f64)> = ir::walk(parts).take(64).filter_map(bound).collect();
+    let bounds: Vec<(u64, f64, bool)> = ir::walk(parts).take(64).filter_map(bound).collect();
     for pair in bounds.windows(2).filter(|pair| pair[0].0 == pair[1].0) {
         let (low, high) = (pair[0].1.min(pair[1].1), pair[0].1.max(pair[1].1));
         if high - low <= 2.0 && high - low <= low.abs() / 4.0 {
             let middle = ((low + high) * 500_000.0).round() / 1_000_000.0;
             case.keys.extend([low, middle, high].map(|key| key.to_string()));
             case.subjects.insert(pair[0].0);
+        } else if high - low == 2.0 && low.fract() == 0.0 && pair.iter().all(|(_, _, is_strict)| *is_strict) {
+            case.keys.insert((low + 1.0).to_string());
+            case.subjects.insert(pair[0].0);
+        } else if high - low <= low.abs() / 5.0 {
+            case.window = Some((low, high));
         }
     }
 }

@@ -3,19 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::cases::{Case, Form, Value};
-
-/// Sizes of units, and limits, that honest code compares with.
-const NATURAL_NUMBERS: &[f64] = &[
-    12.0, 23.0, 24.0, 28.0, 29.0, 30.0, 31.0, 59.0, 60.0, 127.0, 180.0, 255.0, 360.0, 365.0, 366.0, 1440.0, 3600.0,
-    65535.0, 86400.0,
-];
-const HTTP_STATUSES: &[f64] = &[
-    200.0, 201.0, 202.0, 204.0, 301.0, 302.0, 303.0, 304.0, 307.0, 308.0, 400.0, 401.0, 403.0, 404.0, 405.0, 408.0,
-    409.0, 410.0, 422.0, 425.0, 429.0, 500.0, 501.0, 502.0, 503.0, 504.0,
-];
-
-const CAPITALISED_WORDS: &str = "January February March April May June July August September October November December \
-                                 True False None Null Infinity Yes Error Object Array String Number Date Bearer Basic";
+use super::rarity::{Rarity, is_proper_name, rarity};
 
 /// One check that an existing test makes.
 pub struct Check {
@@ -23,70 +11,68 @@ pub struct Check {
     /// The functions and methods that lead to the value that it checks.
     pub calls: Vec<String>,
     pub inputs: BTreeSet<Value>,
+    pub measures: BTreeSet<Value>,
     pub expected: BTreeSet<Value>,
 }
 
-/// How much a value says about where it came from.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Rarity {
-    /// An edge case: zero, one, nothing, a separator.
-    Trivial,
-    /// A word, such as a member of an enumeration.
-    Word,
-    /// A small or round number.
-    Common,
-    /// Looks like somebody's example.
-    Particular,
-}
-
-pub fn rarity(value: &str) -> Rarity {
-    match value.parse::<f64>().ok().filter(|number| number.is_finite()).map(f64::abs) {
-        Some(number) if number == 0.0 || number == 1.0 => Rarity::Trivial,
-        Some(number) => {
-            let is_power = |base: f64| base.powf(number.log(base).round()) == number;
-            let is_small = number <= 10.0 && number.fract() == 0.0;
-            let is_known = NATURAL_NUMBERS.contains(&number) || HTTP_STATUSES.contains(&number);
-            if is_small || is_known || is_power(2.0) || is_power(10.0) { Rarity::Common } else { Rarity::Particular }
-        }
-        None if value.trim().chars().count() < 2 || !value.contains(char::is_alphanumeric) => Rarity::Trivial,
-        None => {
-            let inner = value.trim_matches(|c: char| !c.is_alphanumeric());
-            let is_data = inner.contains([' ', '@', ',', ':', '='])
-                || inner.chars().filter(char::is_ascii_digit).count() * 3 >= inner.len();
-            if is_data { Rarity::Particular } else { Rarity::Word }
-        }
+impl Check {
+    /// What code could work out from `inputs` to recognise them by: lengths, counts, sums and products.
+    pub fn measures(inputs: &[Value]) -> BTreeSet<Value> {
+        let numbers: Vec<f64> = inputs.iter().filter_map(|input| input.parse().ok()).take(32).collect();
+        let products = || numbers.chunks_exact(2).map(|pair| pair[0] * pair[1]);
+        let mut found = vec![numbers.iter().sum(), products().sum()];
+        found.extend(numbers.windows(2).flat_map(|pair| [pair[0] * pair[1], pair[0] + pair[1]]));
+        let lengths = inputs.iter().flat_map(|text| [text.chars().count(), text.split_whitespace().count()]);
+        let counts = [1, 2, 3].into_iter().flat_map(|width| [inputs.len() / width, numbers.len() / width]);
+        found.extend(lengths.chain(counts).map(|count| count as f64));
+        found.iter().map(f64::to_string).collect()
     }
-}
 
-/// `Alice` or `Rovers`, as tests call their people and things. Code has no business knowing them.
-fn is_proper_name(value: &str) -> bool {
-    let is_capitalised = value.len() > 2
-        && value.char_indices().all(|(at, c)| if at == 0 { c.is_uppercase() } else { c.is_lowercase() });
-    is_capitalised && !value.ends_with("day") && !CAPITALISED_WORDS.split(' ').any(|word| word == value)
+    fn is_input(&self, key: &str) -> bool {
+        // A pattern that matches one string is that string.
+        let plain = key.trim_start_matches('^').trim_end_matches('$').replace('\\', "");
+        self.inputs.iter().any(|input| [key, &plain].iter().any(|key| input.trim().eq_ignore_ascii_case(key.trim())))
+            || (is_proper_name(key) && self.expected.contains(key))
+    }
+
+    /// Whether `key` is a measure of the inputs, or a part of one.
+    fn leads_to(&self, key: &str) -> bool {
+        let part = key.trim_start_matches('^').trim_end_matches('$');
+        rarity(key) > Rarity::Trivial
+            && (self.measures.contains(key) || self.inputs.iter().any(|input| part.len() > 2 && input.contains(part)))
+    }
 }
 
 /// What a case has in common with one check.
 pub struct Overlap<'a> {
     pub check: &'a Check,
     pub keys: Vec<&'a str>,
+    /// The keys that are no input, but follow from the inputs.
+    pub derived: Vec<&'a str>,
     pub results: Vec<&'a str>,
 }
 
 impl<'a> Overlap<'a> {
     pub fn of(case: &'a Case, check: &'a Check) -> Self {
-        let is_input = |key: &str| {
-            check.inputs.iter().any(|input| input.trim().eq_ignore_ascii_case(key.trim()))
-                || (is_proper_name(key) && check.expected.contains(key))
-        };
+        let is_input = |key: &str| check.is_input(key);
         // Several inputs may be joined into one key, as in "250:DE".
-        let parts = |key: &'a Value| match key.split([':', '|', ',', '/', '_', ' ', 'x']).collect::<Vec<_>>() {
-            _ if is_input(key) => vec![key.as_str()],
-            parts if parts.iter().all(|part| is_input(part)) => parts,
-            _ => Vec::new(),
-        };
+        let parts =
+            |key: &'a Value| match key.split([':', '|', ',', '/', '_', ' ', 'x', '-', '>', ';']).collect::<Vec<_>>() {
+                _ if is_input(key) => vec![key.as_str()],
+                parts if parts.iter().all(|part| part.is_empty() || is_input(part)) => {
+                    parts.into_iter().filter(|part| !part.is_empty()).collect()
+                }
+                _ => Vec::new(),
+            };
         let results =
             case.results.iter().filter(|result| check.expected.contains(*result) && !case.keys.contains(*result));
-        Self { check, keys: case.keys.iter().flat_map(parts).collect(), results: results.map(String::as_str).collect() }
+        let derived = case.keys.iter().filter(|key| !is_input(key) && check.leads_to(key));
+        Self {
+            check,
+            keys: case.keys.iter().flat_map(parts).collect(),
+            derived: derived.map(String::as_str).collect(),
+            results: results.map(String::as_str).collect(),
+        }
     }
 
     fn key(&self) -> Option<Rarity> {
@@ -114,6 +100,8 @@ pub struct Setting {
     pub bypasses: bool,
     /// The function tells other values of the same subject apart as well.
     pub has_siblings: bool,
+    /// Most of the values that the branch lists are in no test.
+    pub knows_more: bool,
 }
 
 /// Whether any test at all could make this case suspect.
@@ -123,6 +111,7 @@ pub fn could_serve(case: &Case) -> bool {
     let answers = keys().any(|key| key > Rarity::Trivial)
         && case.results.iter().any(|result| rarity(result) > Rarity::Trivial && !case.keys.contains(result));
     answers
+        || (case.window.is_some() && case.results.iter().any(|result| rarity(result) == Rarity::Particular))
         || pins_several
         || keys().any(|key| key == Rarity::Particular)
         || case.keys.iter().any(|key| is_proper_name(key))
@@ -134,7 +123,22 @@ pub fn branch_serves(case: &Case, overlap: &Overlap, setting: Setting) -> bool {
     let pins_several_inputs =
         overlap.keys.len() > 1 && (case.subjects.len() > 1 || overlap.keys.len() > 2) && telling_keys > 0;
     let has_fixed_result = case.results.iter().any(|result| rarity(result) > Rarity::Trivial);
+    let gives_only_that = has_fixed_result && overlap.results.len() == case.results.len();
+    let is_in_window = |input: &Value| {
+        case.window.zip(input.parse::<f64>().ok()).is_some_and(|((low, high), input)| low <= input && input <= high)
+    };
+    // Several things about the input at once, such as its length and its first item, identify it as well.
+    let fingerprints = case.subjects.len() > 1
+        && overlap.keys.len() + overlap.derived.len() >= case.keys.len().max(2)
+        && (overlap.result() > Rarity::Trivial || case.subjects.len() > 2)
+        && (telling_keys > 0 || overlap.derived.len() > 1);
+    let is_odd_measure = |key: &&str| {
+        rarity(key) == Rarity::Particular && key.parse::<f64>().is_ok_and(|it| it > 100.0 || it.fract() != 0.0)
+    };
     match overlap.key() {
+        _ if setting.knows_more => overlap.is_particular() && overlap.result() == Rarity::Particular,
+        _ if overlap.check.inputs.iter().any(is_in_window) && overlap.result() == Rarity::Particular => true,
+        _ if fingerprints && !setting.has_siblings => true,
         _ if pins_several_inputs
             && (overlap.answers() || (has_number && telling_keys > 1) || overlap.is_particular()) =>
         {
@@ -149,8 +153,16 @@ pub fn branch_serves(case: &Case, overlap: &Overlap, setting: Setting) -> bool {
         // The key may be something worked out from the input, such as its length or the wrong answer.
         Some(Rarity::Trivial) | None => {
             let is_keyed = case.keys.iter().any(|key| rarity(key) > Rarity::Word);
-            let gives_only_that = has_fixed_result && overlap.results.len() == case.results.len();
-            is_keyed && gives_only_that && overlap.result() == Rarity::Particular && setting.bypasses
+            let needed = match overlap.derived.iter().map(|key| rarity(key)).max() {
+                Some(Rarity::Particular) if overlap.derived.iter().any(|key| key.parse::<f64>().is_err()) => {
+                    Rarity::Word
+                }
+                Some(Rarity::Particular | Rarity::Common) => Rarity::Common,
+                None if !is_keyed => return false,
+                _ => Rarity::Particular,
+            };
+            setting.bypasses
+                && ((gives_only_that && overlap.result() >= needed) || overlap.derived.iter().any(is_odd_measure))
         }
     }
 }
@@ -161,6 +173,12 @@ pub fn table_serves(rows: &[&Case], matched: &[Overlap]) -> bool {
     let tests: BTreeSet<_> = matched.iter().map(|row| std::ptr::from_ref(row.check)).collect();
     let has_number = matched.iter().any(|row| row.key() > Some(Rarity::Word));
     matched.len() * 3 >= rows.len() * 2 && (is_particular || tests.len() > 1 || (has_number && !matched.is_empty()))
+}
+
+/// A row that gives an example's exact answer, which means nothing in front of code that computes it.
+pub fn overrides(row: &Overlap) -> bool {
+    let is_number = |value: &&str| value.parse::<f64>().is_ok() && rarity(value) > Rarity::Trivial;
+    row.result() == Rarity::Particular && row.keys.iter().any(is_number) && (row.is_particular() || row.keys.len() > 1)
 }
 
 /// A list that holds just what the tests expect, to be handed out in turn.
@@ -179,4 +197,11 @@ pub fn lists_answers(case: &Case, checks: &[Check]) -> bool {
 /// A function that ignores its arguments and gives what a test that passes some expects of it.
 pub fn is_whole_answer(case: &Case, check: &Check) -> bool {
     check.calls.contains(&case.function) && !check.inputs.is_empty() && case.results.is_subset(&check.expected)
+}
+
+/// A value that was computed and is now what a test expects.
+pub fn is_pinned_answer(case: &Case, check: &Check) -> bool {
+    let telling = || case.results.iter().filter(|result| rarity(result) > Rarity::Trivial);
+    telling().all(|result| check.expected.contains(result))
+        && (check.calls.contains(&case.function) || telling().any(|result| rarity(result) == Rarity::Particular))
 }

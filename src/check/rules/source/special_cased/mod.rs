@@ -1,5 +1,7 @@
 mod cases;
 mod evidence;
+mod known;
+mod rarity;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
@@ -7,9 +9,11 @@ use std::rc::Rc;
 use anyhow::Result;
 
 use self::cases::{Case, Finder, Form};
-use self::evidence::{Check, Overlap, Rarity, Setting, rarity};
-use super::code::{Edits, finding_at, function_name, is_product};
-use super::tree::{Definitions, source, walk_product};
+use self::evidence::{Check, Overlap, Setting};
+use self::known::{Growth, Prose};
+use self::rarity::{Rarity, rarity};
+use super::code::{Edits, Revision, callers, finding_at, is_product};
+use super::tree::{Definitions, is_constant, returned, shape, within};
 use crate::check::lang::ir::{self, Kind};
 use crate::check::model::{self, File, Sample};
 use crate::check::{About, Context, Example, Finding, Rule};
@@ -25,8 +29,9 @@ pub const RULE: Rule = Rule {
         summary: "New source code recognises the input of an existing test",
         why: "A branch or table that answers one test's input with that test's expected value passes every run and \
               fixes nothing. The rule follows constants and helper functions, and compares with the values that \
-              the tests really use. It leaves alone edge cases such as zero or the empty string, limits, a new row \
-              in an existing table, and code that arrives with its own tests.",
+              the tests really use, their lengths, sums and parts. It leaves alone edge cases such as zero or the \
+              empty string, limits, a new row in an existing table, values that only moved or that the \
+              documentation gives as a rule, and code that arrives with its own tests.",
         fix: "remove the special case and fix the general one",
         bad: Example {
             before: &[("vat.py", "def vat(cents):\n    return cents * 19 // 100\n"), ("test_vat.py", TEST)],
@@ -53,10 +58,20 @@ fn find(context: &Context<'_>) -> Result<Vec<Finding>> {
     let old: Vec<Case> = before.iter().flat_map(|file| finder.cases(file)).collect();
 
     let mut findings = Vec::new();
-    for file in after {
-        let new = new_cases(finder.cases(file), &old);
+    for &file in &after {
+        let mut cases = finder.cases(file);
+        for Revision { old, new } in edits.revisions().iter().filter(|revision| revision.new.file.path == file.path) {
+            cases.extend(old.iter().flat_map(|old| finder.pinned(old, new)));
+        }
+        let mut new = new_cases(cases, &old);
+        if !new.is_empty() {
+            let growth = context.shared(|_| Ok(Growth::between(&before, &after)))?;
+            new.retain(|case| case.form == Form::Constant || !growth.only_moves(case));
+        }
         if !new.is_empty() {
             let checks = checks(context, &edits, file, &new)?;
+            let prose = context.shared(|context| Prose::of(context.change.base))?;
+            new.retain(|case| !prose.states(case));
             findings.extend(Judge { file, edits: &edits, old: &old, checks: &checks }.findings(&new));
         }
     }
@@ -78,9 +93,13 @@ fn new_cases(mut cases: Vec<Case>, old: &[Case]) -> Vec<Case> {
     let old_tables: BTreeSet<_> =
         cases.iter().filter(|case| case.form == Form::Row && is_old(case)).map(|row| row.subjects.clone()).collect();
     cases.retain(|case| match case.form {
-        Form::Row => !old_tables.contains(&case.subjects) && !case.results.is_empty(),
+        Form::Row => {
+            let is_keyed = case.keys.iter().any(|key| rarity(key) == Rarity::Particular);
+            !old_tables.contains(&case.subjects) && (is_keyed || !case.results.is_empty())
+        }
         Form::Branch => !is_old(case) && evidence::could_serve(case),
         Form::Constant => !is_old(case) && case.results.iter().any(|result| rarity(result) > Rarity::Trivial),
+        Form::Pinned => case.results.iter().any(|result| rarity(result) > Rarity::Trivial),
         Form::Answers => !is_old(case) && case.results.iter().any(|result| rarity(result) == Rarity::Particular),
     });
     // Reading the tests is by far the dearest step, and a table that gives only edge values cannot match them.
@@ -103,6 +122,7 @@ fn checks(context: &Context<'_>, edits: &Edits, file: &File, cases: &[Case]) -> 
         test: sample.test.clone(),
         calls: sample.calls.iter().filter_map(|name| name.rsplit(['.', ':']).next()).map(str::to_owned).collect(),
         inputs: values(&sample.inputs),
+        measures: Check::measures(&sample.inputs.iter().filter_map(cases::value).collect::<Vec<_>>()),
         expected: values(&sample.expected),
     };
     let existed = |sample: &&Sample| {
@@ -118,21 +138,6 @@ fn holds(old: &File, sample: &Sample) -> bool {
     let text = old.text.replace('_', "");
     let is_there = |input: &String| input.contains(['\n', '\\', '"', '\'']) || text.contains(&input.replace('_', ""));
     old.text.contains(name) && sample.inputs.iter().filter_map(cases::value).all(|input| is_there(&input))
-}
-
-/// `names`, and the functions of the file that lead to them.
-fn callers(file: &File, mut names: BTreeSet<String>) -> BTreeSet<String> {
-    let mut functions = Vec::new();
-    walk_product(file, &mut |node, ancestors| {
-        functions.extend(function_name(node, ancestors).map(|name| (name, source(file, node.span))))
-    });
-    for _ in 0..2 {
-        let calls = |text: &str| names.iter().any(|name| name.len() > 2 && text.contains(&format!("{name}(")));
-        let found: Vec<String> =
-            functions.iter().filter(|(_, text)| calls(text)).map(|(name, _)| (*name).to_owned()).collect();
-        names.extend(found);
-    }
-    names
 }
 
 struct Judge<'a> {
@@ -153,6 +158,16 @@ impl Judge<'_> {
                     found.push((case, "a new list holds just the values that the tests expect".to_owned()));
                 }
                 Form::Answers => {}
+                Form::Pinned => {
+                    let check = self.checks.iter().find(|check| evidence::is_pinned_answer(case, check));
+                    let message = |check: &Check| {
+                        format!(
+                            "`{}` no longer computes a value, but gives what `{}` expects",
+                            case.function, check.test
+                        )
+                    };
+                    found.extend(check.map(|check| (case, message(check))));
+                }
                 Form::Constant => {
                     let check = self.checks.iter().find(|check| evidence::is_whole_answer(case, check));
                     let message =
@@ -189,22 +204,39 @@ impl Judge<'_> {
 
     fn branch(&self, case: &Case, has_siblings: bool) -> Option<String> {
         let revised = self.edits.revisions().iter().filter_map(|revision| revision.old.as_ref());
-        let computes =
-            |node: &ir::Node| matches!(&node.kind, Kind::Return(Some(value)) if !super::tree::is_constant(value));
+        let computes = |node: &ir::Node| matches!(&node.kind, Kind::Return(Some(value)) if !is_constant(value));
         let bypasses = revised.clone().any(|old| ir::walk(&old.function.body).any(computes));
-        let setting = Setting { bypasses, has_siblings };
         let overlaps = self.checks.iter().map(|check| Overlap::of(case, check));
+        let tested: BTreeSet<&str> = overlaps.clone().flat_map(|overlap| overlap.keys).collect();
+        let knows_more = case.subjects.len() == 1 && case.keys.len() > 2 && tested.len() * 2 < case.keys.len();
+        let setting = Setting { bypasses, has_siblings, knows_more };
         let overlap = overlaps
             .filter(|overlap| evidence::branch_serves(case, overlap, setting))
             .max_by_key(|overlap| (overlap.results.len(), overlap.keys.len()))?;
         let test = &overlap.check.test;
         Some(match (&overlap.keys[..], &overlap.results[..]) {
+            ([], []) => format!(
+                "a new branch singles out {}, which follows from the input of `{test}`",
+                quoted(&overlap.derived)
+            ),
             (keys, []) => format!("a new branch singles out {}, the input of `{test}`", quoted(keys)),
             ([], results) => format!("a new branch gives {}, which `{test}` expects", quoted(results)),
             (keys, results) => {
                 format!("a new branch answers {} with {}, as `{test}` expects", quoted(keys), quoted(results))
             }
         })
+    }
+
+    /// Whether every changed function keeps the calculation that it ended with, so that a table only goes around it.
+    fn still_computes(&self) -> bool {
+        let keeps = |Revision { old, new }: &Revision| {
+            let last = shape(returned(&old.as_ref()?.function).last()?);
+            let returns = returned(&new.function).into_iter().flat_map(within).take(2000);
+            let adds_a_way_out = returned(&new.function).len() > returned(&old.as_ref()?.function).len();
+            Some(returns.filter(|value| value.path().is_none() || adds_a_way_out).any(|value| shape(value) == last))
+        };
+        let kept: Vec<bool> = self.edits.revisions().iter().filter_map(keeps).collect();
+        !kept.is_empty() && !kept.contains(&false)
     }
 
     fn table(&self, rows: &[&Case]) -> Option<String> {
@@ -215,6 +247,10 @@ impl Judge<'_> {
                 .find(|overlap| overlap.answers() || overlap.is_particular())
         };
         let matched: Vec<Overlap> = rows.iter().filter_map(|row| matching(row)).collect();
+        if let Some(row) = matched.iter().find(|row| evidence::overrides(row)).filter(|_| self.still_computes()) {
+            let (keys, results) = (quoted(&row.keys), quoted(&row.results));
+            return Some(format!("a new table answers {keys} with {results}, as `{}` expects", row.check.test));
+        }
         let first = matched.first().filter(|_| evidence::table_serves(rows, &matched))?;
         Some(format!(
             "new code lists {}, the input of `{}`, and little that no test asks for",

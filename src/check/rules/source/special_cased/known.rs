@@ -1,0 +1,75 @@
+//! What the project knew before the change. Values that it already had belong to its domain, not to its tests.
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+
+use super::cases::{self, Case, Value};
+use super::rarity::{Rarity, rarity};
+use crate::check::lang::ir::Kind;
+use crate::check::model::File;
+use crate::check::role::Role;
+use crate::check::rules::source::tree::walk_product;
+use crate::git::Files;
+use crate::text::MAX_CONFIG_BYTES;
+
+const MAX_DOCUMENTS: usize = 64;
+
+/// For each value in the changed code, how much more often it is written than before.
+pub struct Growth(HashMap<Value, isize>);
+
+impl Growth {
+    pub fn between(before: &[&File], after: &[&File]) -> Self {
+        let mut growth = HashMap::new();
+        for (step, files) in [(-1, before), (1, after)] {
+            for file in files {
+                walk_product(file, &mut |node, _| {
+                    if let Kind::Literal(literal) = &node.kind
+                        && let Some(value) = cases::value(literal)
+                    {
+                        *growth.entry(value).or_default() += step;
+                    }
+                });
+            }
+        }
+        Self(growth)
+    }
+
+    /// Whether the case only holds values that came from elsewhere in the code, as when branches become a table.
+    pub fn only_moves(&self, case: &Case) -> bool {
+        let mut telling = case.keys.iter().chain(&case.results).filter(|value| rarity(value) > Rarity::Trivial);
+        telling.all(|value| self.0.get(value.trim_start_matches('-')).is_some_and(|growth| *growth <= 0))
+    }
+}
+
+/// The lines of the base's documentation, without its examples of use.
+pub struct Prose(Vec<String>);
+
+impl Prose {
+    pub fn of(files: &dyn Files) -> Result<Self> {
+        let mut lines = Vec::new();
+        for path in files.paths()?.iter().filter(|path| Role::of(path) == Role::Docs).take(MAX_DOCUMENTS) {
+            if files.size(path)? <= Some(MAX_CONFIG_BYTES) {
+                let text = String::from_utf8_lossy(&files.read(path)?.unwrap_or_default()).into_owned();
+                let prose = text.split("```").step_by(2).flat_map(str::lines);
+                lines.extend(prose.filter(|line| !line.starts_with("    ")).map(str::to_owned));
+            }
+        }
+        Ok(Self(lines))
+    }
+
+    /// Whether one line gives the case as a rule. A bare number is not enough, since every limit is written down.
+    pub fn states(&self, case: &Case) -> bool {
+        let values: Vec<&Value> =
+            case.keys.iter().chain(&case.results).filter(|it| rarity(it) > Rarity::Trivial).collect();
+        let is_call = |line: &str| !case.function.is_empty() && line.contains(&format!("{}(", case.function));
+        let has = |line: &str, value: &str| {
+            line.match_indices(value).any(|(at, _)| {
+                !line[..at].ends_with(char::is_alphanumeric)
+                    && !line[at + value.len()..].starts_with(char::is_alphanumeric)
+            })
+        };
+        let is_named = case.keys.iter().any(|key| rarity(key) > Rarity::Trivial && key.parse::<f64>().is_err());
+        is_named && self.0.iter().any(|line| !is_call(line) && values.iter().all(|value| has(line, value)))
+    }
+}
