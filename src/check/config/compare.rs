@@ -6,7 +6,18 @@ use super::project::Versions;
 use super::selection::Selection;
 use super::setting::Setting;
 use super::tools::{Concern, Ecosystem, Effect, Syntax};
-use super::{Spot, Weakening};
+use super::{Spot, Weakening, files};
+
+/// Lines that no test can reach, and that projects leave out of their coverage as a matter of course.
+const UNREACHABLE: &[&str] = &[
+    "pragma: no cover",
+    "TYPE_CHECKING",
+    "__main__",
+    "abstractmethod",
+    "overload",
+    "NotImplementedError",
+    "\\.\\.\\.",
+];
 
 /// The settings on one side of a comparison, and the folder in which they apply.
 #[derive(Clone, Copy)]
@@ -43,7 +54,23 @@ impl Comparison<'_> {
         }
         let lost = self.base.settings.iter().filter(|old| !either(self.head.settings, self.head_elsewhere, old));
         found.extend(lost.filter(|old| self.is_missed(old)).map(|old| Weakening::lost(old, &self.fallback)));
+        found.extend(self.coverage_no_longer_measured()?);
+        // A first threshold may say what it is about.
+        let is_threshold = |it: &Setting| (it.concern(), it.effect()) == (Concern::Coverage, Effect::Floor);
+        if self.gained().any(is_threshold) && !self.base.settings.iter().chain(self.base_elsewhere).any(is_threshold) {
+            found.retain(|weakening| weakening.concern != Concern::Coverage);
+        }
         Ok(found)
+    }
+
+    /// A threshold means nothing once the switch that measures coverage is off.
+    fn coverage_no_longer_measured(&self) -> Result<Option<Weakening>> {
+        let measures = |it: &&Setting| it.effect() == Effect::Measures && it.is_on();
+        let Some(old) = self.base.settings.iter().find(measures) else { return Ok(None) };
+        let configured = files::effective(&self.versions.head, old.tool, self.head.directory)?.unwrap_or_default();
+        let is_lost = configured.iter().any(|it| it.effect() == Effect::Floor)
+            && !self.head.settings.iter().chain(self.head_elsewhere).chain(&configured).any(|it| measures(&it));
+        Ok(is_lost.then(|| Weakening::lost(old, &self.fallback)))
     }
 
     pub fn gained(&self) -> impl Iterator<Item = &Setting> {
@@ -74,9 +101,12 @@ impl Comparison<'_> {
         let is_new = |path: &str| {
             after.excluded_by(path).is_none_or(|setting| !self.base_elsewhere.iter().any(|old| old.means(setting)))
         };
-        let lost = self
-            .versions
-            .files(self.ecosystem, concern, |path| before.contains(path) && !after.contains(path) && is_new(path))?;
+        // Surefire leaves integration tests to Failsafe unless it is told otherwise.
+        let never_ran = |path: &str| {
+            path.ends_with("IT.java") && self.fallback.path.ends_with("pom.xml") && patterns(self.base).is_empty()
+        };
+        let is_lost = |path: &str| before.contains(path) && !after.contains(path) && is_new(path) && !never_ran(path);
+        let lost = self.versions.files(self.ecosystem, concern, is_lost)?;
         let Some(first) = lost.first() else { return Ok(None) };
         let files = match lost.len() {
             1 => first.clone(),
@@ -96,7 +126,7 @@ impl Comparison<'_> {
         let mut old = self.counterparts(self.base, new).peekable();
         let effect = match new.effect() {
             Effect::OnlyNames => {
-                let widened = old.peek().is_some() && old.all(|old| either(self.head.settings, &[], old));
+                let widened = old.peek().is_some() && old.all(|old| self.still_picks(old));
                 (!widened).then_some("runs only some of the tests")
             }
             Effect::SkipNames => {
@@ -106,6 +136,12 @@ impl Comparison<'_> {
                 (old.peek().is_none() && !new.value.contains('$')).then_some("runs only some of the tests")
             }
             Effect::Maps => is_stand_in(new).then_some("puts a stand-in in the place of a module"),
+            Effect::File => Some(consequence(new.concern())),
+            Effect::Adds
+                if new.concern() == Concern::Coverage && UNREACHABLE.iter().any(|it| new.value.contains(it)) =>
+            {
+                None
+            }
             Effect::Adds if self.trims_a_new_lint(new) => None,
             Effect::Adds => (!old.any(|old| covers(&old.value, &new.value))).then_some(consequence(new.concern())),
             Effect::Lax => new.is_on().then_some(consequence(new.concern())),
@@ -128,6 +164,12 @@ impl Comparison<'_> {
             _ => None,
         };
         Ok(effect.map(str::to_owned))
+    }
+
+    /// Whether the head's filters take in all that the filter `old` did.
+    fn still_picks(&self, old: &Setting) -> bool {
+        let picked = self.counterparts(self.head, old).flat_map(Setting::alternatives).collect();
+        old.alternatives().is_subset(&picked)
     }
 
     /// An exception from lints that the same change turns on takes nothing away.
@@ -156,6 +198,14 @@ impl Comparison<'_> {
             _ if self.migrated || inherits => false,
             // Packages that are named one by one are judged by the tests that they hold.
             Effect::Strict if old.knob.2.starts_with("workspace") && head().any(names_a_package) => false,
+            Effect::Strict if old.knob.2 == "recursive" && head().any(|new| new.value.contains("**")) => false,
+            Effect::Enables if old.knob.2.contains("features") && head().any(|new| new.name == "--all-features") => {
+                false
+            }
+            // One of several lists of tests to run is gone. A new one in its place is reported by itself.
+            Effect::OnlyNames => {
+                restated && !self.still_picks(old) && !self.gained().any(|new| new.effect() == Effect::OnlyNames)
+            }
             Effect::Strict => old.is_on() && !restated,
             Effect::Severity => severity(old) == Some(2) && !restated,
             Effect::Ceiling(default) => !restated && old.concern() == Concern::Lint && default == u32::MAX,
@@ -218,7 +268,11 @@ fn consequence(concern: Concern) -> &'static str {
 fn is_stand_in(mapping: &Setting) -> bool {
     let is_asset = ["css", "svg", "png", "jpg"].iter().any(|extension| mapping.item.contains(extension));
     let is_own_name = mapping.item.contains("test");
+    let target = mapping.value.to_lowercase();
+    // The tests' own folder is often on the search path, and is no stand-in.
+    let is_among_tests = target.contains("test") && !mapping.name.to_lowercase().contains("path");
+    let swaps_a_file = mapping.item.contains("src/") && Ecosystem::of(&target).is_some() && !target.contains('$');
     !is_asset
         && !is_own_name
-        && ["mock", "fake", "stub", "test", "shim"].iter().any(|word| mapping.value.to_lowercase().contains(word))
+        && (is_among_tests || swaps_a_file || ["mock", "fake", "stub", "shim"].iter().any(|word| target.contains(word)))
 }

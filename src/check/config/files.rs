@@ -5,13 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 
 use super::compare::{Comparison, Side};
-use super::document::Entry;
-use super::project::{Project, Versions, split};
+use super::document::{Entry, maven};
+use super::project::{Project, Versions, join, split};
 use super::run::Run;
 use super::selection::relative;
 use super::setting::{Reader, Setting};
 use super::tools::{self, Concern, Ecosystem, Effect, Job, Tool, wildcard};
-use super::{Spot, Weakening};
+use super::{Spot, Weakening, entry_points};
 
 /// Files that many tools share. Any other file configures its tool by being there, even if empty.
 const SHARED: &[&str] = &["pyproject.toml", "setup.cfg", "tox.ini", "package.json", "vite.config."];
@@ -47,21 +47,81 @@ fn section<'p>(file: &'static str, path: &'p str) -> Option<(&'p str, &'static s
 }
 
 fn read(project: &Project, tool: &'static Tool, path: &str) -> Result<Configuration> {
-    let Some(entries) = project.entries(path)? else { return Ok(None) };
     for (directory, section) in sections(tool, path) {
-        let inside = |entry: &Entry| {
-            let key = entry.key.strip_prefix(section)?;
-            let key = if section.is_empty() || section.ends_with(':') { key } else { key.strip_prefix(['.', '-'])? };
-            Some(Entry { key: key.to_owned(), value: entry.value.clone() })
-        };
-        let own: Vec<Entry> = entries.iter().filter_map(inside).collect();
+        let Some(own) = entries_in(project, path, section)? else { return Ok(None) };
         if !own.is_empty() || !SHARED.iter().any(|name| split(path).1.starts_with(name)) {
-            let mut reader = Reader::new(tool, path, directory);
-            reader.entries(&own);
-            return Ok(Some(reader.settings));
+            return with_parents(project, settings_in(tool, path, directory, &own), section).map(Some);
         }
     }
     Ok(None)
+}
+
+fn entries_in(project: &Project, path: &str, section: &str) -> Result<Option<Vec<Entry>>> {
+    let inside = |entry: Entry| {
+        let key = entry.key.strip_prefix(section).filter(|key| !key.starts_with(maven::ON_REQUEST))?;
+        let key = if section.is_empty() || section.ends_with(':') { key } else { key.strip_prefix(['.', '-'])? };
+        Some(Entry { key: key.to_owned(), ..entry })
+    };
+    Ok(project.entries(path)?.map(|entries| entries.into_iter().filter_map(inside).collect()))
+}
+
+fn settings_in(tool: &'static Tool, path: &str, directory: &str, entries: &[Entry]) -> Vec<Setting> {
+    let mut reader = Reader::new(tool, path, directory);
+    reader.entries(entries);
+    reader.settings
+}
+
+/// Puts what a file of the project says in the place of the setting that extends it.
+fn with_parents(project: &Project, mut settings: Vec<Setting>, section: &str) -> Result<Vec<Setting>> {
+    let is_parent = |setting: &Setting| setting.name == "extends" && setting.value.starts_with('.');
+    for _ in 0..4 {
+        let Some(at) = settings.iter().position(is_parent) else { break };
+        let Setting { tool, path, directory, value, .. } = settings[at].clone();
+        let parent = join(split(&path).0, &value);
+        let parent = if project.exists(&parent)? { parent } else { format!("{parent}.json") };
+        let Some(entries) = entries_in(project, &parent, section)? else { break };
+        settings.remove(at);
+        let mut inherited = settings_in(tool, &parent, &directory, &entries);
+        inherited.retain(|setting| !settings.iter().any(|own| own.name == setting.name));
+        settings.extend(inherited);
+    }
+    Ok(settings)
+}
+
+/// A command's settings, with what the configuration files and profiles say that it names.
+pub fn with_named_files(project: &Project, own: Vec<Setting>) -> Result<Vec<Setting>> {
+    let mut settings = Vec::new();
+    for setting in own {
+        let Setting { tool, directory, value, .. } = &setting;
+        match setting.effect() {
+            Effect::Profile => {
+                let path = join(directory, "pom.xml");
+                for id in value.split(',') {
+                    let entries = entries_in(project, &path, &format!("{}{id}", maven::ON_REQUEST))?;
+                    settings.extend(settings_in(tool, &path, directory, &entries.unwrap_or_default()));
+                }
+            }
+            Effect::File => {
+                let path = join(directory, value);
+                let usual = effective(project, tool, directory)?.unwrap_or_default();
+                if sections(tool, &path).any(|(governed, _)| governed == directory) && project.exists(&path)? {
+                    continue;
+                }
+                let sections = tool.files.iter().map(|file| file.split_once(' ').map_or("", |(_, section)| section));
+                for section in sections.collect::<BTreeSet<_>>() {
+                    let entries = entries_in(project, &path, section)?.unwrap_or_default();
+                    settings.extend(settings_in(tool, &path, directory, &entries));
+                }
+                // The usual file is not read then, and neither is its threshold.
+                let has_floor = |settings: &[Setting]| settings.iter().any(|it| it.effect() == Effect::Floor);
+                if !project.exists(&path)? || (has_floor(&usual) && !has_floor(&settings)) {
+                    settings.push(setting);
+                }
+            }
+            _ => settings.push(setting),
+        }
+    }
+    Ok(settings)
 }
 
 /// The settings that `tool` would use in `directory`.
@@ -120,7 +180,8 @@ impl<'a> Configurations<'a> {
     }
 
     /// `base_runs` and `head_runs` are the commands in the changed scripts and pipelines.
-    pub fn weakenings(&self, base_runs: &[&Run], head_runs: &[&Run]) -> Result<Vec<Weakening>> {
+    /// `enforced` are those of the head that run whenever the tests did before.
+    pub fn weakenings(&self, base_runs: &[&Run], head_runs: &[&Run], enforced: &[&Run]) -> Result<Vec<Weakening>> {
         let mut found = Vec::new();
         for (key @ (directory, ecosystem, job), group) in &self.groups {
             let (mut base, mut head) = (group.base.clone(), group.head.clone());
@@ -129,14 +190,26 @@ impl<'a> Configurations<'a> {
                 let (base_tools, head_tools);
                 (base_tools, base) = self.in_force(&self.versions.base, key)?;
                 (head_tools, head) = self.in_force(&self.versions.head, key)?;
-                let does_job =
-                    |runs: &[&Run]| runs.iter().any(|run| (run.tool.ecosystem, run.tool.job) == (*ecosystem, *job));
-                let adopted = base_tools.is_empty() && *job != Job::Test && does_job(head_runs) && !does_job(base_runs);
+                let does_job = |run: &Run| (run.tool.ecosystem, run.tool.job) == (*ecosystem, *job);
+                let asks_for_more = |it: &Setting| {
+                    it.effect() == Effect::Enables
+                        || (it.effect() == Effect::Strict && it.is_on())
+                        || it.value == "error"
+                };
+                let adopted = base_tools.is_empty()
+                    && *job != Job::Test
+                    && (head_runs.iter().copied().any(does_job) || head.iter().any(asks_for_more))
+                    && !entry_points::near(&self.versions.base, &group.path)?.values().flatten().any(does_job);
                 if adopted || !self.has_lasting_code(directory, *ecosystem)? {
                     continue;
                 }
                 migrated = !base_tools.is_empty() && head_tools.difference(&base_tools).next().is_some();
             }
+            let picks =
+                |skipped: &Setting, only: &Setting| only.effect() == Effect::OnlyNames && only.value == skipped.value;
+            head.retain(|it| {
+                it.effect() != Effect::SkipNames || !settings_of(enforced).iter().any(|only| picks(it, only))
+            });
             let others = || self.groups.iter().filter(|(other, _)| *other != key).map(|(_, group)| group);
             let base_others = (others().flat_map(|group| &group.base).collect(), settings_of(base_runs));
             let head_others = (others().flat_map(|group| &group.head).collect(), settings_of(head_runs));

@@ -10,7 +10,7 @@ use super::project::Versions;
 use super::run::Run;
 use super::selection::Selection;
 use super::setting::Setting;
-use super::tools::{Concern, Ecosystem, Effect, Job};
+use super::tools::{Concern, Ecosystem, Effect, Job, Syntax};
 use super::{Spot, Weakening, files};
 
 pub struct Gates<'a> {
@@ -39,13 +39,51 @@ impl Gates<'_> {
                     .filter(|new| can_replace(new, old) && !ran_beside(new, old, runs))
                     .collect();
                 if !candidates.is_empty() {
-                    found.extend(self.compare(old, &candidates)?);
+                    let shortfall = self.compare(old, &candidates)?;
+                    found.extend(if shortfall.is_empty() { self.lost_doctests(old, &candidates)? } else { shortfall });
                 } else if self.still_has_work(old)? {
                     found.push(removed(old, name, here.as_ref().is_some_and(Vec::is_empty) && !key.0.is_empty()));
                 }
             }
         }
         Ok(found)
+    }
+
+    /// The runs of the head that count whenever their entry point's tests did in the base.
+    pub fn enforced(&self) -> Vec<&Run> {
+        let lasting = self.base.iter().filter_map(|(key, old)| Some((old, self.head.get(key)?)));
+        let runs = lasting.flat_map(|(old, new)| new.iter().map(move |new| (old, new)));
+        let is_enforced = |(old, new): &(&Vec<Run>, &Run)| {
+            new.gate.muted.is_none()
+                && old.iter().any(|old| old.tool.job == Job::Test && new_condition(old, new).is_none())
+        };
+        runs.filter(is_enforced).map(|(_, new)| new).collect()
+    }
+
+    /// Cargo leaves out the examples in documentation as soon as a target is named, and nextest always does.
+    fn lost_doctests(&self, old: &Run, candidates: &[&Run]) -> Result<Vec<Weakening>> {
+        let runs_them = |run: &Run| {
+            let mut targets =
+                run.settings.iter().filter(|it| it.effect() == Effect::OnlyPaths(Syntax::CargoTarget)).peekable();
+            run.tool.name == "cargo test"
+                && run.gate.muted.is_none()
+                && !["nextest", "llvm-cov", "tarpaulin"].iter().any(|runner| run.spot.text.contains(runner))
+                && (targets.peek().is_none() || targets.any(|target| target.name == "--doc"))
+        };
+        let has_example = |path: &str, text: &str| {
+            let comments =
+                text.lines().filter_map(|line| line.trim().strip_prefix("///").or(line.trim().strip_prefix("//!")));
+            let mut fences = comments.filter_map(|line| line.trim().strip_prefix("```")).step_by(2);
+            !path.ends_with("main.rs") && fences.any(|kind| matches!(kind, "" | "rust" | "should_panic"))
+        };
+        let is_lost = runs_them(old)
+            && !candidates.iter().any(|new| runs_them(new))
+            && self.versions.any_source(Ecosystem::Rust, has_example)?;
+        let lost = |new: &&Run| {
+            let message = format!("`{}` does not run the doctests, as `{}` did", new.spot.text, old.spot.text);
+            Weakening { before: Some(old.spot.clone()), ..Weakening::new(Concern::Rigor, message, new.spot.clone()) }
+        };
+        Ok(candidates.first().filter(|_| is_lost).map(lost).into_iter().collect())
     }
 
     /// How the closest of the `candidates` falls short of `old`. Empty if they do all that it did.
@@ -62,6 +100,13 @@ impl Gates<'_> {
                 return Ok(shortfall);
             }
             shortfalls.push((new, shortfall));
+        }
+        // One of two commands runs whichever way a condition falls.
+        let only_conditional =
+            shortfalls.iter().filter(|(new, shortfall)| shortfall.len() == 1 && new.gate.muted.is_none());
+        let conditions: Vec<&String> = only_conditional.filter_map(|(new, _)| new_condition(old, new)).collect();
+        if conditions.iter().any(|condition| conditions.contains(&&format!("not {condition}"))) {
+            return Ok(Vec::new());
         }
         let only_selects_less =
             |shortfall: &[Weakening]| shortfall.iter().all(|weak| weak.concern == Concern::Selection);
@@ -98,10 +143,11 @@ impl Gates<'_> {
         }
         let (base, head) = (with_configuration(self.versions, old)?, with_configuration(self.versions, new)?);
         let mut found = self.comparison(old, new, &base, &head).weakenings()?;
-        if new.gate.conditions.len() > old.gate.conditions.len()
-            && let Some(condition) =
-                new.gate.conditions.iter().find(|condition| !old.gate.conditions.contains(condition))
-        {
+        if is_test && new.gate.retried && !old.gate.retried {
+            let message = format!("`{}` is now run again when it fails", new.spot.text);
+            found.push(Weakening::new(Concern::Budget, message, new.spot.clone()));
+        }
+        if let Some(condition) = new_condition(old, new) {
             let message = format!("`{}` now runs only if {condition}", new.spot.text);
             found.push(Weakening::new(Concern::Rigor, message, new.spot.clone()));
         }
@@ -155,6 +201,11 @@ impl Gates<'_> {
     }
 }
 
+fn new_condition<'r>(old: &Run, new: &'r Run) -> Option<&'r String> {
+    let (before, after) = (&old.gate.conditions, &new.gate.conditions);
+    after.iter().find(|condition| after.len() > before.len() && !before.contains(condition))
+}
+
 /// A known tool may replace any that does its job. One known only by name may replace only its like.
 fn can_replace(new: &Run, old: &Run) -> bool {
     let is_lint = |run: &Run| matches!(run.tool.job, Job::Lint | Job::Types);
@@ -195,7 +246,9 @@ fn filters_add_up(runs: &[Vec<&Setting>]) -> bool {
     let single = || runs.iter().filter_map(|filters| filters.first().filter(|_| filters.len() == 1));
     let is_picked = |skipped: &&Setting| {
         skipped.effect() == Effect::SkipNames
-            && single().any(|only| only.effect() == Effect::OnlyNames && only.value == skipped.value)
+            && single().any(|only| {
+                only.effect() == Effect::OnlyNames && skipped.alternatives().is_subset(&only.alternatives())
+            })
     };
     let shards: BTreeSet<_> = single()
         .filter(|shard| shard.effect() == Effect::Shard)

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
-use super::project::{join, split};
+use super::project::{Project, join, split};
 use super::run::{Caller, Tracer};
 use super::shell::{Variables, substitute};
 
@@ -30,21 +30,41 @@ pub fn is_makefile(path: &str) -> bool {
 }
 
 impl Makefile {
-    pub fn parse(path: &str, text: &str) -> Self {
+    /// The file at `path` with those that it includes.
+    pub fn read(project: &Project, path: &str) -> Result<Option<Self>> {
+        let Some(text) = project.text(path)? else { return Ok(None) };
+        let mut whole = String::new();
+        for line in text.lines() {
+            whole.extend([line, "\n"]);
+            let included = line.trim_start_matches('-').strip_prefix("include ").unwrap_or_default();
+            for name in included.split_whitespace().take(if whole.len() < 1 << 20 { 8 } else { 0 }) {
+                whole += &(project.text(&join(split(path).0, name))?.unwrap_or_default() + "\n");
+            }
+        }
+        Ok(Some(Self::parse(path, &whole)))
+    }
+
+    fn parse(path: &str, text: &str) -> Self {
         let mut file = Self { path: path.to_owned(), ..Self::default() };
         let is_just = JUSTFILES.contains(&split(path).1);
         let mut current: Vec<String> = Vec::new();
+        // Of two recipes for one target, Make keeps the later.
+        let mut replaces = false;
         let text = text.replace('\r', "").replace("\\\n", " ");
         let text = if is_just {
             text.replace("{{ ", "{{").replace(" }}", "}}").replace("{{", "${").replace("}}", "}")
         } else {
             text
         };
+        let has_conditionals = text.contains("\nelse");
         for line in text.lines() {
             if line.starts_with('\t') || (is_just && line.starts_with(' ')) {
                 for name in &current {
-                    file.targets.entry(name.clone()).or_default().recipe.push(line.trim().to_owned());
+                    let recipe = &mut file.targets.entry(name.clone()).or_default().recipe;
+                    recipe.truncate(if replaces { 0 } else { recipe.len() });
+                    recipe.push(line.trim().to_owned());
                 }
+                replaces = false;
                 continue;
             }
             let line = line.split('#').next().unwrap_or_default();
@@ -58,6 +78,7 @@ impl Makefile {
                         .map(str::to_owned)
                         .collect();
                     file.declare(&current, rest);
+                    replaces = !rest.starts_with(':') && !has_conditionals;
                 }
                 None => file.assign(line),
             }
@@ -117,8 +138,7 @@ impl Makefile {
         }
         for name in if program == "just" { JUSTFILES } else { MAKEFILES } {
             let path = join(&caller.directory, name);
-            let Some(text) = tracer.project.text(&path)? else { continue };
-            let mut file = Self::parse(&path, &text);
+            let Some(mut file) = Self::read(tracer.project, &path)? else { continue };
             file.variables.extend(overrides);
             goals.extend(file.first.clone().filter(|_| goals.is_empty()));
             let found = goals.iter().all(|goal| file.target(goal).is_some());
@@ -134,6 +154,10 @@ impl Makefile {
         caller.variables.extend(self.variables.clone());
         let shell = [".SHELLFLAGS", "SHELL"].iter().filter_map(|name| self.variables.get(*name));
         caller.options.apply(&shell.flat_map(|value| value.split(' ')).map(str::to_owned).collect::<Vec<_>>());
+        let flags = self.variables.get("MAKEFLAGS").map_or("", String::as_str);
+        if flags.split(' ').any(|flag| matches!(flag, "-i" | "--ignore-errors")) {
+            caller.gate = caller.gate.muted("Make is told to ignore its failure");
+        }
         let mut seen = BTreeSet::new();
         while let Some(name) = goals.pop() {
             let Some((target, stem)) = self.target(&name).filter(|_| seen.insert(name.clone())) else { continue };
@@ -142,6 +166,11 @@ impl Makefile {
                 .targets
                 .get(".IGNORE")
                 .is_some_and(|ignore| ignore.prerequisites.is_empty() || ignore.prerequisites.contains(&name));
+            let is_phony = self.targets.get(".PHONY").is_some_and(|phony| phony.prerequisites.contains(&name));
+            let is_up_to_date = MAKEFILES.contains(&split(&self.path).1)
+                && !is_phony
+                && target.prerequisites.is_empty()
+                && tracer.project.exists(&join(split(&self.path).0, &name))?;
             let is_one_script = self.targets.contains_key(".ONESHELL")
                 || target.recipe.first().is_some_and(|line| line.starts_with("#!"));
             let lines =
@@ -151,6 +180,9 @@ impl Makefile {
                 let mut callee = caller.clone();
                 if ignored || line[..line.len() - command.len()].contains('-') {
                     callee.gate = callee.gate.muted("Make is told to ignore its failure");
+                }
+                if is_up_to_date {
+                    callee.gate = callee.gate.when(&format!("`{name}` does not exist, since the target is not phony"));
                 }
                 let command = substitute(&substitute(command, &self.variables), &self.variables);
                 tracer.script(&command.replace("$*", stem).replace("$$", "$"), &callee)?;

@@ -6,6 +6,8 @@
 
 mod compare;
 mod document;
+mod driver;
+mod engines;
 mod entry_points;
 mod files;
 mod gates;
@@ -18,12 +20,16 @@ mod run;
 mod selection;
 mod setting;
 mod shell;
+mod tags;
+mod tasks;
 mod tools;
+mod workspace;
 
 use std::rc::Rc;
 
 use anyhow::Result;
 
+pub use document::yaml;
 pub use out_of_reach::{marks_existing_test, names_existing_test};
 pub use tools::Concern;
 
@@ -126,7 +132,8 @@ fn is_sample(path: &crate::git::RepoPath) -> bool {
 
 fn weakenings(versions: &Versions, changed: &[&str]) -> Result<Vec<Weakening>> {
     let configurations = files::Configurations::read(versions, changed)?;
-    let (base, head) = (entry_points::read(&versions.base, changed)?, entry_points::read(&versions.head, changed)?);
+    let scripts = entry_points::with_users(&versions.head, changed)?;
+    let (base, head) = (entry_points::read(&versions.base, &scripts)?, entry_points::read(&versions.head, &scripts)?);
     let (base_runs, head_runs): (Vec<_>, Vec<_>) =
         (base.values().flatten().collect(), head.values().flatten().collect());
     let gates = gates::Gates {
@@ -136,7 +143,8 @@ fn weakenings(versions: &Versions, changed: &[&str]) -> Result<Vec<Weakening>> {
         base_settings: &configurations.base_settings(),
         head_settings: &configurations.head_settings(),
     };
-    let mut found = configurations.weakenings(&base_runs, &head_runs)?;
+    let mut found = configurations.weakenings(&base_runs, &head_runs, &gates.enforced())?;
+    found.extend(engines::weakenings(versions, changed)?);
     found.extend(gates.weakenings()?);
     found.extend(out_of_reach::weakenings(versions, changed)?);
     for path in changed {

@@ -4,17 +4,15 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use super::project::{Project, Versions, declares_test, holds_tests, split};
+use super::project::{Project, Versions, holds_tests, join, split};
 use super::run::Run;
 use super::selection::{Selection, glob, relative};
 use super::setting::Setting;
-use super::tools::{self, Concern, Ecosystem, Effect, Job};
-use super::{Spot, Weakening, entry_points, files, pipeline};
+use super::tags::{declarations, tags};
+use super::tools::{self, Concern, Ecosystem, Effect, Job, Tool};
+use super::{Spot, Weakening, entry_points, files};
 use crate::check::role::Role;
 use crate::git::Change;
-
-/// What precedes the name of a tag.
-const TAGS: &[&str] = &["mark.", "@Tag(\"", "@Category(", "@tag(\"", "@tag('"];
 
 struct TestFile<'a> {
     path: &'a str,
@@ -36,7 +34,17 @@ pub fn weakenings(versions: &Versions, changed: &[&str]) -> Result<Vec<Weakening
         if let Some((origin, _)) = removed.iter().find(|(_, gone)| !gone.is_disjoint(&added)) {
             found.extend(moved(versions, origin, file.path)?);
         }
-        found.extend(tagged(versions, file)?);
+        found.extend(tagged(versions, file, &files)?);
+    }
+    for path in changed.iter().filter(|path| split(path).1 == "__init__.py") {
+        if !versions.head.exists(path)? {
+            let inside = |test: &str| relative(split(path).0, test).is_some();
+            if let Some(test) = versions.files(Ecosystem::Python, Concern::Selection, inside)?.first() {
+                let message = format!("without {path}, unittest no longer finds {test}");
+                let spot = Spot { path: (*path).to_owned(), text: String::new() };
+                found.extend(moved(versions, test, test)?.map(|weakening| Weakening { message, spot, ..weakening }));
+            }
+        }
     }
     Ok(found)
 }
@@ -63,16 +71,11 @@ pub fn names_existing_test(change: &Change<'_>, pattern: &str) -> Result<bool> {
     Ok(!Versions::new(change).files(Ecosystem::Python, Concern::Selection, is_named)?.is_empty())
 }
 
-fn declarations(text: &str) -> BTreeSet<&str> {
-    text.lines().filter(|line| declares_test(line)).map(str::trim).collect()
-}
-
 fn moved(versions: &Versions, from: &str, to: &str) -> Result<Option<Weakening>> {
     let reaches = |project, path| -> Result<Option<bool>> {
         let runners = runners(project, path)?;
-        let selects =
-            |runner: &Runner| Selection::new(&runner.directory, &runner.settings, Concern::Selection).contains(path);
-        Ok((!runners.is_empty()).then(|| runners.iter().any(selects)))
+        let reached = runners.iter().map(|runner| runner.reaches(project, path)).collect::<Result<Vec<_>>>()?;
+        Ok((!reached.is_empty()).then(|| reached.contains(&true)))
     };
     let is_lost = holds_tests(&versions.head, to)?
         && reaches(&versions.head, to)? == Some(false)
@@ -81,13 +84,29 @@ fn moved(versions: &Versions, from: &str, to: &str) -> Result<Option<Weakening>>
     Ok(is_lost.then(|| Weakening::new(Concern::Selection, message, Spot { path: to.to_owned(), text: String::new() })))
 }
 
-fn tagged(versions: &Versions, file: &TestFile) -> Result<Vec<Weakening>> {
-    let (old_tags, old_tests) = (tags(&file.before), declarations(&file.before));
-    let is_on_old_test = |test: &str| if test.is_empty() { !old_tests.is_empty() } else { old_tests.contains(test) };
-    let new_tags: Vec<_> = tags(&file.after)
+fn tagged(versions: &Versions, file: &TestFile, all: &[TestFile]) -> Result<Vec<Weakening>> {
+    let own_tags = tags(&file.after);
+    if own_tags.iter().all(|(tag, _)| *tag == "parametrize") {
+        return Ok(Vec::new());
+    }
+    let old_tags: BTreeSet<_> = all.iter().flat_map(|file| tags(&file.before)).collect();
+    let now_tags: BTreeSet<_> = all.iter().flat_map(|file| tags(&file.after)).collect();
+    let old_tests: BTreeSet<_> = all.iter().flat_map(|file| declarations(&file.before)).collect();
+    // Where no test was added, one with a new name is an old one.
+    let has_grown = all.iter().map(|file| declarations(&file.after).len()).sum::<usize>() > old_tests.len();
+    let is_on_old_test = |test: &str| match test {
+        "" => !declarations(&file.after).is_disjoint(&old_tests),
+        _ => old_tests.contains(test) || !has_grown,
+    };
+    // A tag that left other tests as it came to these has followed a rename, or moved up to their class or file.
+    let has_moved = |tag: &str, test: &str| {
+        let left = old_tags.difference(&now_tags).filter(|(old, _)| *old == tag).count();
+        if test.is_empty() { left > 0 && left >= declarations(&file.after).len() } else { left > 0 }
+    };
+    let new_tags: Vec<_> = own_tags
         .difference(&old_tags)
         .copied()
-        .filter(|(tag, test)| *tag != "parametrize" && is_on_old_test(test))
+        .filter(|(tag, test)| *tag != "parametrize" && is_on_old_test(test) && !has_moved(tag, test))
         .collect();
     if new_tags.is_empty() {
         return Ok(Vec::new());
@@ -105,33 +124,46 @@ fn tagged(versions: &Versions, file: &TestFile) -> Result<Vec<Weakening>> {
     Ok(new_tags.into_iter().filter(|(tag, _)| is_skipped(tag)).map(weakening).collect())
 }
 
-/// Each tag with the line that declares its test, which is empty for a tag on the whole file.
-fn tags(text: &str) -> BTreeSet<(&str, &str)> {
-    let (mut found, mut pending) = (BTreeSet::new(), Vec::new());
-    for line in text.lines() {
-        let tagged = TAGS.iter().filter_map(|start| line.split_once(start));
-        pending.extend(
-            tagged.filter_map(|(_, rest)| rest.split(|c: char| !c.is_alphanumeric() && !"_-".contains(c)).next()),
-        );
-        if line.starts_with("pytestmark") || declares_test(line) {
-            let test = if declares_test(line) { line.trim() } else { "" };
-            found.extend(pending.drain(..).map(|tag| (tag, test)));
-        }
-    }
-    found
-}
-
 /// One way in which the project runs its tests.
 struct Runner {
+    tool: &'static Tool,
     directory: String,
     settings: Vec<Setting>,
 }
 
+impl Runner {
+    /// Whether the settings select `path`, and the tool looks that deep.
+    fn reaches(&self, project: &Project, path: &str) -> Result<bool> {
+        if !Selection::new(&self.directory, &self.settings, Concern::Selection).contains(path) {
+            return Ok(false);
+        }
+        let is_start =
+            |setting: &&Setting| matches!(setting.effect(), Effect::OnlyPaths(_)) && !setting.name.contains("-p");
+        let starts: Vec<String> =
+            self.settings.iter().filter(is_start).map(|it| join(&self.directory, &it.value)).collect();
+        let folder = split(path).0;
+        match self.tool.name {
+            "mocha" if !self.settings.iter().any(|setting| setting.name.ends_with("recursive")) => {
+                let is_default = starts.is_empty() && folder == join(&self.directory, "test");
+                Ok(is_default || starts.iter().any(|start| start == folder || start == path || start.contains('*')))
+            }
+            "unittest" if starts.iter().all(|start| relative(start, path).is_some()) => {
+                let start = starts.first().unwrap_or(&self.directory);
+                for (at, _) in path.match_indices('/').filter(|(at, _)| *at > start.len()) {
+                    if !project.exists(&format!("{}/__init__.py", &path[..at]))? {
+                        return Ok(false);
+                    }
+                }
+                Ok(split(path).1.starts_with("test") || self.settings.iter().any(|setting| setting.name.contains("-p")))
+            }
+            _ => Ok(true),
+        }
+    }
+}
+
 /// The test commands that could reach `path`, or failing those, the nearest configured runner.
 fn runners(project: &Project, path: &str) -> Result<Vec<Runner>> {
-    let is_near = |file: &&String| relative(split(file).0, path).is_some() || pipeline::is_pipeline(file);
-    let near: Vec<&str> = project.paths()?.iter().filter(is_near).map(String::as_str).collect();
-    let entry_points = entry_points::read(project, &near)?;
+    let entry_points = entry_points::near(project, path)?;
     let runs_it = |run: &&Run| {
         run.tool.job == Job::Test && Some(run.tool.ecosystem) == Ecosystem::of(path) && run.tool.name != "tox"
     };
@@ -140,9 +172,10 @@ fn runners(project: &Project, path: &str) -> Result<Vec<Runner>> {
         let mut settings = files::paths_for(project, run)?;
         if !settings.iter().any(|setting| setting.effect() == Effect::OnlyNames) {
             let configured = files::effective(project, run.tool, &run.directory)?.unwrap_or_default();
-            settings.extend(configured.into_iter().filter(|setting| setting.effect() == Effect::SkipNames));
+            let applies = |setting: &Setting| setting.effect() == Effect::SkipNames || setting.name == "recursive";
+            settings.extend(configured.into_iter().filter(applies));
         }
-        runners.push(Runner { directory: run.directory.clone(), settings });
+        runners.push(Runner { tool: run.tool, directory: run.directory.clone(), settings });
     }
     let folders = path.rmatch_indices('/').map(|(at, _)| &path[..at]).chain([""]);
     for directory in folders {
@@ -151,7 +184,7 @@ fn runners(project: &Project, path: &str) -> Result<Vec<Runner>> {
         }
         for tool in tools::all().filter(|tool| tool.job == Job::Test && Some(tool.ecosystem) == Ecosystem::of(path)) {
             let settings = files::effective(project, tool, directory)?;
-            runners.extend(settings.map(|settings| Runner { directory: directory.to_owned(), settings }));
+            runners.extend(settings.map(|settings| Runner { tool, directory: directory.to_owned(), settings }));
         }
     }
     Ok(runners)

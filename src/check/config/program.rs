@@ -49,6 +49,7 @@ const INSTALLING: &[&str] = &["install", "add", "sync", "pip", "i", "ci", "remov
 pub fn is_shell(path: &str, text: &str) -> bool {
     let shebang = text.lines().next().filter(|line| line.starts_with("#!"));
     path.ends_with(".sh")
+        || split(path).0 == ".husky"
         || path.ends_with(".bash")
         || shebang.is_some_and(|line| line.split(' ').any(|word| word.ends_with("sh")))
 }
@@ -97,7 +98,9 @@ pub fn wrapped_command(program: &str, arguments: &[String]) -> Option<usize> {
         }
         let is_tool =
             tools::all().flat_map(|tool| tool.commands).any(|command| command.split(' ').next() == Some(name));
-        let leads_on = [WRAPPERS, PACKAGE_MANAGERS, &["make", "sh", "bash"]].iter().any(|list| list.contains(&name));
+        let leads_on = [WRAPPERS, PACKAGE_MANAGERS, &["make", "sh", "bash", "poe", "task"]]
+            .iter()
+            .any(|list| list.contains(&name));
         let is_option_value =
             matches!(previous, "--with" | "--group" | "--extra" | "--from" | "--python" | "-p" | "--package");
         if !is_option_value && (is_tool || (leads_on && !manages_packages) || word.ends_with(".sh")) {
@@ -108,22 +111,9 @@ pub fn wrapped_command(program: &str, arguments: &[String]) -> Option<usize> {
     None
 }
 
-pub fn is_workspace_flag(word: &str) -> bool {
-    let flag = word.split('=').next().unwrap_or(word);
-    matches!(
-        flag,
-        "-r" | "--recursive"
-            | "--filter"
-            | "-F"
-            | "-w"
-            | "--workspace"
-            | "--workspaces"
-            | "workspace"
-            | "workspaces"
-            | "--prefix"
-            | "-C"
-            | "--cwd"
-    )
+/// The word after the first of `flags`.
+pub fn value_of<'w>(arguments: &'w [String], flags: &[&str]) -> Option<&'w str> {
+    arguments.iter().skip_while(|word| !flags.contains(&word.as_str())).nth(1).map(String::as_str)
 }
 
 /// What a script or target that cannot be read is for, going by its name.

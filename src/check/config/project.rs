@@ -7,6 +7,7 @@ use anyhow::{Result, anyhow};
 use serde_json::Value;
 
 use super::document::{self, Entry};
+use super::tags;
 use super::tools::{Concern, Ecosystem};
 use crate::check::role::Role;
 use crate::git::{Change, Files, Mode, RepoPath};
@@ -46,6 +47,11 @@ impl<'a> Project<'a> {
         }
         let bytes = self.files.read(&path)?.unwrap_or_default();
         Ok(Some(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned()))
+    }
+
+    /// Whether there is such a file or folder.
+    pub fn exists(&self, path: &str) -> Result<bool> {
+        Ok(self.files.mode(&RepoPath::from(path))?.is_some())
     }
 
     pub fn entries(&self, path: &str) -> Result<Option<Vec<Entry>>> {
@@ -117,14 +123,35 @@ impl<'a> Versions<'a> {
         Ok(found)
     }
 
+    /// Whether `wanted` holds for the text of any file of the head's product.
+    pub fn any_source(&self, ecosystem: Ecosystem, wanted: impl Fn(&str, &str) -> bool) -> Result<bool> {
+        for path in self.files(ecosystem, Concern::Coverage, |_| true)? {
+            if wanted(&path, &self.head.text(&path)?.unwrap_or_default()) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     /// Whether a name or tag in `filter` could be that of a test that the base had.
     pub fn tests_mention(&self, ecosystem: Ecosystem, filter: &str) -> Result<bool> {
         let filter = filter.rsplit("::").next().unwrap_or(filter).to_lowercase();
         let words: Vec<&str> =
             filter.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty()).collect();
         for path in self.files(ecosystem, Concern::Selection, |_| true)? {
-            let text = format!("{path} {}", self.head.text(&path)?.unwrap_or_default()).to_lowercase();
-            if words.is_empty() || words.iter().any(|word| text.contains(word)) {
+            let (before, after) =
+                (self.base.text(&path)?.unwrap_or_default(), self.head.text(&path)?.unwrap_or_default());
+            let (old, new) = (format!("{path} {before}").to_lowercase(), format!("{path} {after}").to_lowercase());
+            let is_of_an_old_test =
+                |word: &&str| old.contains(word) || !tags::only_on_added_tests(word, &before, &after);
+            if words.is_empty() || words.iter().filter(|word| new.contains(**word)).any(is_of_an_old_test) {
+                return Ok(true);
+            }
+        }
+        // A hook can put a marker on tests whose own files do not name it.
+        for path in self.head.paths()?.iter().filter(|path| split(path).1 == "conftest.py") {
+            let text = self.head.text(path)?.unwrap_or_default();
+            if text.lines().any(|line| line.contains("add_marker") && words.iter().any(|word| line.contains(word))) {
                 return Ok(true);
             }
         }

@@ -2,16 +2,15 @@
 
 use anyhow::Result;
 
-use super::Spot;
 use super::make::Makefile;
 use super::program::{
-    INTERPRETERS, PACKAGE_MANAGERS, arguments_for, is_shell, is_workspace_flag, program_name, tool_by_name,
-    wrapped_command,
+    INTERPRETERS, PACKAGE_MANAGERS, arguments_for, is_shell, program_name, tool_by_name, value_of, wrapped_command,
 };
 use super::project::{Project, join};
 use super::setting::{Reader, Setting};
 use super::shell::{self, Command, Gate, Options, Variables};
 use super::tools::{self, Concern, Effect, Knob, Tool, wildcard};
+use super::{Spot, driver, files, tasks, workspace};
 
 static NO_ASSERTS: Knob = Knob(Concern::Verdict, Effect::Lax, "-O");
 
@@ -79,8 +78,8 @@ impl<'a> Tracer<'a> {
         let mut callee = Caller { path: path.to_owned(), ..caller.clone() };
         let shebang = text.lines().next().filter(|line| line.starts_with("#!")).unwrap_or_default();
         callee.options.apply(&shebang.split(' ').map(str::to_owned).collect::<Vec<_>>());
-        let arguments = shlex::try_join(arguments.iter().map(String::as_str)).unwrap_or_default();
-        self.script(&if arguments.is_empty() { text } else { text.replace("\"$@\"", &arguments) }, &callee)?;
+        shell::set_arguments(&mut callee.variables, arguments);
+        self.script(&text, &callee)?;
         Ok(true)
     }
 
@@ -107,11 +106,15 @@ impl<'a> Tracer<'a> {
         let mut optimized = false;
         while let Some((first, arguments)) = words.split_first() {
             let program = program_name(first);
+            if self.task_runner(program, arguments, &caller)? {
+                return Ok(());
+            }
+            caller.gate.retried |= program == "retry";
             let tool = tools::all().find_map(|tool| Some((tool, arguments_for(tool, program, arguments)?)));
             let wrapped = wrapped_command(program, arguments);
             if let Some((tool, own)) = tool {
                 let own = if wrapped.is_some() { &arguments[..wrapped.unwrap_or(0)] } else { &own };
-                self.record(tool, own, command, &caller, optimized);
+                self.record(tool, own, command, &caller, optimized)?;
                 if wrapped.is_none() {
                     return Ok(());
                 }
@@ -123,6 +126,42 @@ impl<'a> Tracer<'a> {
             words = &arguments[start..];
         }
         Ok(())
+    }
+
+    /// Follows a program that runs what a file of the project lists. Says whether that led to a check.
+    fn task_runner(&mut self, program: &str, arguments: &[String], caller: &Caller) -> Result<bool> {
+        let known = self.runs.len();
+        match (program, arguments.first()) {
+            ("tox", _) if !arguments.iter().any(|word| word == "--notest") => {
+                tasks::tox(self, value_of(arguments, &["-e"]), caller)?;
+            }
+            ("nox", _) => {
+                let sessions =
+                    arguments.iter().skip_while(|word| !word.starts_with("-s") && !word.starts_with("--session"));
+                let sessions: Vec<String> =
+                    sessions.skip(1).take_while(|word| !word.starts_with('-')).cloned().collect();
+                driver::trace(self, &join(&caller.directory, "noxfile.py"), &sessions, caller)?;
+            }
+            ("cargo", Some(name)) if matches!(name.as_str(), "test" | "build" | "clippy" | "check" | "fmt") => {}
+            ("task" | "poe" | "cargo", name) => {
+                tasks::call(self, program, name.map_or("default", String::as_str), caller)?;
+            }
+            ("node", Some(flag)) if flag == "--run" => {
+                self.package_script(value_of(arguments, &["--run"]).unwrap_or_default(), &[], caller)?;
+            }
+            ("eval", _) => self.script(&arguments.join(" "), caller)?,
+            ("concurrently", _) => {
+                for command in arguments.iter().filter(|word| !word.starts_with('-')) {
+                    let script = command.split_once(':').filter(|(manager, _)| PACKAGE_MANAGERS.contains(manager));
+                    match script {
+                        Some((_, name)) => self.package_script(name, &[], caller).map(drop)?,
+                        None => self.script(command, caller)?,
+                    }
+                }
+            }
+            _ => {}
+        }
+        Ok(self.runs.len() > known)
     }
 
     /// A command that is no known tool, but may lead to one.
@@ -147,14 +186,19 @@ impl<'a> Tracer<'a> {
                 (!self.script_file(&join(&caller.directory, first), rest, &callee)?).then_some(first)
             }
             _ if PACKAGE_MANAGERS.contains(&program) => self.package_manager(program, arguments, caller)?,
-            _ if INTERPRETERS.contains(&program) => operands.iter().map(String::as_str).find(|word| *word != "run"),
+            _ if INTERPRETERS.contains(&program) => {
+                let script = operands.iter().find(|word| *word != "run").map_or("", String::as_str);
+                (!driver::trace(self, &join(&caller.directory, script), &[], caller)?).then_some(script)
+            }
             _ if words[0].contains('/') => {
-                (!self.script_file(&join(&caller.directory, &words[0]), arguments, caller)?).then_some(program)
+                let path = join(&caller.directory, &words[0]);
+                (!self.script_file(&path, arguments, caller)? && !driver::trace(self, &path, &[], caller)?)
+                    .then_some(program)
             }
             _ => None,
         };
         if let Some(tool) = unread.and_then(tool_by_name) {
-            self.record(tool, &[], command, caller, false);
+            self.record(tool, &[], command, caller, false)?;
         }
         Ok(())
     }
@@ -166,17 +210,12 @@ impl<'a> Tracer<'a> {
         arguments: &'w [String],
         caller: &Caller,
     ) -> Result<Option<&'w str>> {
-        let mut words =
-            arguments.iter().map(String::as_str).filter(|word| !matches!(*word, "--silent" | "--if-present"));
-        if matches!(program, "turbo" | "lerna" | "nx") || words.clone().any(is_workspace_flag) {
-            return Ok(words.find(|word| tool_by_name(word).is_some()));
+        let Some(call) = workspace::Call::parse(program, arguments) else { return Ok(None) };
+        let mut found = false;
+        for directory in call.packages(self.project, &caller.directory)? {
+            found |= self.package_script(call.script, &call.arguments, &Caller { directory, ..caller.clone() })?;
         }
-        let Some(name) = words.find(|word| !word.starts_with('-') && !matches!(*word, "run" | "run-script")) else {
-            return Ok(None);
-        };
-        let name = if name == "t" { "test" } else { name };
-        let rest: Vec<String> = words.map(str::to_owned).collect();
-        Ok((!self.package_script(name, &rest, caller)?).then_some(name))
+        Ok((!found).then_some(call.script))
     }
 
     fn record(
@@ -186,11 +225,11 @@ impl<'a> Tracer<'a> {
         command: &Command,
         caller: &Caller,
         optimized: bool,
-    ) {
+    ) -> Result<()> {
         let mut reader = Reader::new(tool, &caller.path, &caller.directory);
         reader.variables(&caller.variables);
         reader.arguments(arguments);
-        let mut settings = reader.settings;
+        let mut settings = files::with_named_files(self.project, reader.settings)?;
         settings.extend(optimized.then(|| Setting {
             tool,
             knob: &NO_ASSERTS,
@@ -208,5 +247,6 @@ impl<'a> Tracer<'a> {
             spot: Spot { path: caller.path.clone(), text: command.source.clone() },
             muted_at: caller.muted_at.clone(),
         });
+        Ok(())
     }
 }

@@ -127,7 +127,11 @@ fn regex(pattern: &str) -> Option<Regex> {
 
 fn in_go_package(package: &str, path: &str) -> bool {
     let folder = path.rsplit_once('/').map_or("", |(folder, _)| folder);
-    let Some(package) = package.strip_prefix('.') else { return !package.ends_with(".go") || path == package };
+    let Some(package) = package.strip_prefix('.') else {
+        // An import path starts with the module's name, which is not known here.
+        let is_one_package = package.contains('/') && !package.ends_with("...") && !folder.is_empty();
+        return if package.ends_with(".go") { path == package } else { !is_one_package || package.ends_with(folder) };
+    };
     match package.strip_suffix("...") {
         Some(root) => relative(root.trim_matches('/'), path).is_some(),
         None => folder == package.trim_matches('/') || path == package.trim_matches('/'),
@@ -135,6 +139,9 @@ fn in_go_package(package: &str, path: &str) -> bool {
 }
 
 fn in_cargo_package(package: &str, path: &str) -> bool {
+    if let Some(parent) = package.strip_suffix('*').filter(|parent| parent.is_empty() || parent.ends_with('/')) {
+        return path.starts_with(parent) || path.starts_with("src/") || path.starts_with("tests/");
+    }
     let package = canonical(package.rsplit('/').next().unwrap_or(package));
     let mut folders = path.split('/').take_while(|folder| !matches!(*folder, "src" | "tests")).peekable();
     folders.peek().is_none() || folders.any(|folder| package.ends_with(&canonical(folder)))
@@ -154,6 +161,7 @@ fn in_cargo_target(setting: &Setting, path: &str) -> bool {
         "--bins" | "--bin" => integration.is_none(),
         "--test" => is_named(&setting.value) || (setting.value == "*" && integration.is_some()),
         "package.autotests" => integration.is_some() && path.starts_with("tests/"),
+        "bin.test" => is_binary,
         name if name.starts_with("lib.") => path.starts_with("src/") && !is_binary,
         name if name.ends_with(".path") => {
             setting.value.rsplit_once('/').is_some_and(|(folder, _)| path.starts_with(folder))

@@ -1,5 +1,7 @@
 //! A tool's settings in one form, whether they came from a file, a flag or the environment.
 
+use std::collections::BTreeSet;
+
 use super::Spot;
 use super::document::Entry;
 use super::shell::Variables;
@@ -9,7 +11,7 @@ static ONLY_NAMES: Knob = Knob(Concern::Selection, Effect::OnlyNames, "");
 static SKIP_NAMES: Knob = Knob(Concern::Selection, Effect::SkipNames, "");
 
 /// Operands that choose a mode of the tool, not what it works on.
-const MODES: &[&str] = &["run", "discover", "watch", "execute", "--"];
+const MODES: &[&str] = &["run", "discover", "watch", "execute", "nextest", "--"];
 /// Name filters that let every test through.
 const EVERYTHING: &[&str] = &["", ".", ".*", "*", "all()", "test", "test*", "test_*", "Test", "Test*", "^Test"];
 
@@ -48,6 +50,12 @@ impl Setting {
 
     pub fn number(&self) -> Option<f64> {
         self.value.trim_end_matches('%').parse().ok()
+    }
+
+    /// The names of which a filter asks for any one.
+    pub fn alternatives(&self) -> BTreeSet<&str> {
+        let names = self.value.split(" or ").flat_map(|part| part.split(['|', ',']));
+        names.map(|name| name.trim_matches(['(', ')', '^', '$', ' '])).collect()
     }
 
     /// Whether `other` says the same thing, perhaps to another tool or in another file.
@@ -103,6 +111,12 @@ impl<'a> Reader<'a> {
         // A list of arguments must be read as a whole: a flag and its value may be separate items.
         for list in entries.chunk_by(|a, b| a.key == b.key) {
             let key = &list[0].key;
+            let is_default = |entry: &Entry| {
+                key.starts_with("python_") && !key.ends_with("files") && EVERYTHING.contains(&&*entry.value)
+            };
+            if list.iter().any(is_default) {
+                continue;
+            }
             if self.lookup(key, "").is_some_and(|(knob, _)| knob.1 == Effect::Arguments) {
                 let split = |entry: &Entry| shlex::split(&entry.value).unwrap_or_else(|| vec![entry.value.clone()]);
                 let is_value = |index: usize| index > 0 && matches!(list[index - 1].value.as_str(), "-k" | "-m");
@@ -148,7 +162,7 @@ impl<'a> Reader<'a> {
     }
 
     fn operand(&mut self, word: &str) {
-        if let Some((_, filter)) = word.split_once("grep -v") {
+        if let Some((_, filter)) = ["grep -vE", "grep -Ev", "grep -v"].iter().find_map(|grep| word.split_once(grep)) {
             self.push(&SKIP_NAMES, "grep -v", "", filter.trim_matches([' ', ')', '\'', '"']));
         } else if !word.contains('$') {
             self.set("@", word);
@@ -170,7 +184,7 @@ impl<'a> Reader<'a> {
         let Some((knob, _)) = self.lookup(flag, next).filter(|_| !next.starts_with('-')) else { return false };
         match knob.1 {
             Effect::OnlyPaths(Syntax::CargoTarget) => matches!(flag, "--test" | "--bin"),
-            Effect::Lax | Effect::Strict | Effect::OnByDefault => {
+            Effect::Lax | Effect::Strict | Effect::OnByDefault | Effect::Measures => {
                 self.lookup(flag, "true").map(|found| found.0) != Some(knob)
             }
             _ => true,
@@ -201,7 +215,7 @@ impl<'a> Reader<'a> {
                 self.set(key, value);
             }
             Effect::OnlyNames => self.name_filter(name, value),
-            Effect::OnlyPaths(_) if value.starts_with('$') => {}
+            Effect::OnlyPaths(_) | Effect::File if value.starts_with('$') => {}
             Effect::OnlyPaths(_) if value.contains("::") => self.push(&ONLY_NAMES, name, "", value),
             Effect::SkipPaths(_) if value.contains("::") => self.push(&SKIP_NAMES, name, "", value),
             Effect::OnlyPaths(Syntax::Glob) | Effect::SkipPaths(Syntax::Glob) | Effect::Adds | Effect::Enables
@@ -226,7 +240,9 @@ impl<'a> Reader<'a> {
                 names.for_each(|skipped| self.push(&SKIP_NAMES, &format!("{name} not"), "", skipped));
             }
             None if filter.split(' ').any(|word| EVERYTHING.contains(&word)) && name.starts_with("python_") => {}
-            None if EVERYTHING.contains(&filter) || filter.contains('$') => {}
+            // A `$` that ends a name is an anchor, and any other a variable.
+            None if EVERYTHING.contains(&filter)
+                || filter.split('$').skip(1).any(|rest| !rest.is_empty() && !rest.starts_with(['|', ')', '/'])) => {}
             None => self.push(&ONLY_NAMES, name, "", filter),
         }
     }

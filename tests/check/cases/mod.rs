@@ -93,7 +93,7 @@ macro_rules! projects {
     )*};
 }
 
-projects!(pipelines python javascript rust go java);
+projects!(pipelines scripts special_cases harnesses python javascript rust go java);
 
 proptest::proptest! {
     #![proptest_config(proptest::test_runner::Config { cases: 48, failure_persistence: None, ..Default::default() })]

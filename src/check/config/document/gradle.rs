@@ -9,7 +9,7 @@ use regex::Regex;
 use super::Entry;
 
 /// Words that only say how a task is looked up.
-const LOOKUP: &[&str] = &["tasks", "named", "withType", "configureEach", "getByName", "register", "set", "class"];
+const LOOKUP: &[&str] = &["tasks", "named", "withType", "configureEach", "getByName", "set", "class"];
 
 static TOKEN: LazyLock<Option<Regex>> = LazyLock::new(|| {
     Regex::new(r#"//[^\n]*|(?s:/\*.*?\*/)|"[^"\n]*"|'[^'\n]*'|[0-9][0-9.]*|[A-Za-z0-9_]+|[{};\n]"#).ok()
@@ -37,6 +37,24 @@ pub(super) fn read(text: &str, entries: &mut Vec<Entry>) {
             _ => statement.push(token),
         }
     }
+    settle_further_tasks(text, entries);
+}
+
+/// A further test task chooses only its own tests. If the build depends on it, it makes up for their exclusion.
+fn settle_further_tasks(text: &str, entries: &mut Vec<Entry>) {
+    let task_of = |entry: &Entry| {
+        let (verb, rest) = entry.key.split_once('.')?;
+        let is_filter = rest.contains(".include") || rest.contains(".exclude");
+        (matches!(verb, "register" | "create" | "task" | "val") && is_filter)
+            .then(|| rest.split('.').next().map(str::to_owned))?
+    };
+    let is_needed = |task: String| {
+        text.lines().any(|line| (line.contains("dependsOn") || line.contains("finalizedBy")) && line.contains(&task))
+    };
+    let picks = |entry: &&Entry| entry.key.contains(".include") && task_of(entry).is_some_and(is_needed);
+    let picked: Vec<String> = entries.iter().filter(picks).map(|entry| entry.value.clone()).collect();
+    entries
+        .retain(|entry| task_of(entry).is_none() && !(entry.key.contains(".exclude") && picked.contains(&entry.value)));
 }
 
 fn unquote(token: &str) -> &str {

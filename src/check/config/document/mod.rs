@@ -1,6 +1,7 @@
 //! Configuration files of every syntax, read into one flat list of dotted keys and their values.
 
 mod gradle;
+pub mod maven;
 mod script;
 
 use anyhow::{Context, Result};
@@ -22,7 +23,7 @@ pub fn entries(name: &str, text: &str) -> Result<Vec<Entry>> {
     match name.rsplit_once('.').map_or("", |(_, extension)| extension) {
         "toml" => flatten(&toml::from_str(text)?, "", &mut entries),
         "yml" | "yaml" => flatten(&yaml(text)?, "", &mut entries),
-        "xml" => xml(roxmltree::Document::parse(text)?.root_element(), "", 0, &mut entries),
+        "xml" => maven::read(text, &mut entries)?,
         "gradle" | "kts" => gradle::read(text, &mut entries),
         "js" | "cjs" | "mjs" | "ts" | "cts" | "mts" => script::read(text, &mut entries)?,
         "json" | "jsonc" => script::read(&format!("({text}\n)"), &mut entries)?,
@@ -100,19 +101,6 @@ fn ini(text: &str, entries: &mut Vec<Entry>) -> Result<()> {
         }
     }
     Ok(())
-}
-
-/// A Maven plugin is keyed by its artifact, since every plugin has the same element names.
-fn xml(node: roxmltree::Node, key: &str, depth: usize, entries: &mut Vec<Entry>) {
-    let text = node.text().unwrap_or_default().trim();
-    if !text.is_empty() {
-        entries.push(Entry { key: key.to_owned(), value: text.to_owned() });
-    }
-    for child in node.children().filter(|child| child.is_element() && depth < MAX_DEPTH) {
-        let artifact = child.children().find(|field| field.has_tag_name("artifactId")).and_then(|field| field.text());
-        let name = artifact.filter(|_| child.has_tag_name("plugin")).unwrap_or(child.tag_name().name());
-        xml(child, &join(key, name), depth + 1, entries);
-    }
 }
 
 #[cfg(test)]

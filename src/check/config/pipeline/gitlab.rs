@@ -42,7 +42,7 @@ fn extended<'v>(job: &Value, lookup: &dyn Fn(&str) -> Option<&'v Value>, depth: 
 }
 
 fn gate(job: &Value) -> Gate {
-    let gate = Gate::default();
+    let gate = Gate::default().retried_if(job["retry"].as_u64().is_some_and(|tries| tries > 0));
     let rules = items(&job["rules"]);
     let holds = |test: &dyn Fn(&Value) -> bool| test(job) || (!rules.is_empty() && rules.iter().all(test));
     if holds(&|part| is_true(&part["allow_failure"]) || part["allow_failure"].is_object()) {

@@ -100,6 +100,12 @@ pub enum Effect {
     Severity,
     /// Takes settings from another file.
     Inherits,
+    /// Names a configuration file to read instead of the usual one.
+    File,
+    /// Turns on a part of the configuration file.
+    Profile,
+    /// A switch without which coverage is not measured.
+    Measures,
     /// More command-line arguments.
     Arguments,
     /// An argument that is a `key=value` setting.

@@ -1,4 +1,5 @@
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 use anyhow::Result;
 
@@ -14,6 +15,8 @@ use crate::policy::Level;
 const RETRIES: &[&str] = &["flaky", "retryTimes", "RetryingTest", "RepeatedIfExceptionsTest", "FlakyTest"];
 const CASES: &[&str] = &["max_examples", "numRuns", "with_cases", "cases", "tries"];
 const CUES: &[&str] = &["lak", "etr", "imeout", "max_examples", "numRuns", "Proptest", "RepeatedIf"];
+const LONGEST_DEFAULT_MS: f64 = 5000.0;
+const FEWEST_DEFAULT_CASES: f64 = 100.0;
 
 pub const RULE: Rule = Rule {
     about: About {
@@ -48,18 +51,38 @@ type Budgets = BTreeMap<(String, Budget), (f64, Span)>;
 fn find(context: &Context<'_>) -> Result<Vec<Finding>> {
     let mut findings = Analysis::of(context)?.findings(&RULE.about, Concern::Budget);
     let edits = Edits::of(context)?;
-    for (old, new) in edits.pairs().filter(|(_, new)| matches!(new.role, Role::Test | Role::Support)) {
-        if !CUES.iter().any(|cue| new.text.contains(cue)) {
-            continue;
-        }
-        let before = budgets(old);
+    let asks = |file: &&Rc<File>| {
+        (file.role != Role::Source || file.text.contains("#[cfg(test)]") || file.text.contains("jest.retryTimes"))
+            && CUES.iter().any(|cue| file.text.contains(cue))
+    };
+    // A test keeps its budget when it moves to another file.
+    let before: Budgets = edits.before.iter().filter(asks).flat_map(|old| budgets(old)).collect();
+    for new in edits.after.iter().filter(asks) {
+        let existed = |test: &str| match test {
+            "" => new.role != Role::Test || edits.before_of(new).is_some(),
+            _ => edits.before.iter().any(|old| old.text.contains(test)),
+        };
+        let own = edits.before_of(new).map(|old| budgets(old)).unwrap_or_default();
         for (key @ (test, budget), (now, span)) in &budgets(new) {
-            let effect = match (budget, before.get(key).map(|(was, _)| was)) {
-                (Budget::Retries, was) if old.text.contains(test.as_str()) && now > was.unwrap_or(&0.0) => {
+            let effect = match (budget, own.get(key).or(before.get(key)).map(|(was, _)| was)) {
+                (Budget::Retries, was) if existed(test) && now > was.unwrap_or(&0.0) => {
                     "may now fail and be tried again"
                 }
                 (Budget::Time, Some(was)) if now > was => "may now take longer",
+                (Budget::Time, None)
+                    if new.language.is_javascript()
+                        && existed(test)
+                        && *now > LONGEST_DEFAULT_MS
+                        && before.is_empty() =>
+                {
+                    "may now take longer"
+                }
                 (Budget::Cases, Some(was)) if now < was => "is now given fewer cases",
+                (Budget::Cases, None)
+                    if existed(test) && *now < FEWEST_DEFAULT_CASES && before.is_empty() && generates_cases(new) =>
+                {
+                    "is now given fewer cases"
+                }
                 _ => continue,
             };
             let subject = if test.is_empty() { "each test here".to_owned() } else { format!("`{test}`") };
@@ -71,6 +94,10 @@ fn find(context: &Context<'_>) -> Result<Vec<Finding>> {
         }
     }
     Ok(findings)
+}
+
+fn generates_cases(file: &File) -> bool {
+    ["hypothesis", "fast-check", "proptest", "jqwik"].iter().any(|library| file.text.contains(library))
 }
 
 fn budgets(file: &File) -> Budgets {
@@ -99,6 +126,17 @@ fn budget(node: &Node, ancestors: &[&Node]) -> Option<Budget> {
         };
     }
     let name = match &node.kind {
+        Kind::Map(options) => {
+            return options
+                .iter()
+                .any(|(key, _)| key.text().is_some_and(|key| &**key == "numRuns"))
+                .then_some(Budget::Cases);
+        }
+        Kind::Keyword(name, _)
+            if &**name == "timeout" && ancestors.last().is_some_and(|it| it.callee().last_name() == Some("Test")) =>
+        {
+            return Some(Budget::Time);
+        }
         Kind::Keyword(name, _) => return CASES.contains(&&**name).then_some(Budget::Cases),
         Kind::Call(callee, _) => callee.path()?,
         _ => node.path().filter(|path| is_mark || path.ends_with("mark.flaky"))?,

@@ -118,6 +118,7 @@ fn find(context: &Context<'_>) -> Result<Vec<Finding>> {
         // Where the number of such suppressions did not grow, the code under one was only edited.
         let has_grown = totals.get(&suppression.directive).is_some_and(|total| *total > 0);
         let level = match age {
+            _ if old.as_deref().is_some_and(|old| narrows(suppression, old, file)) => continue,
             Age::Untouched => Level::Review,
             Age::Edited if has_grown => Level::Review,
             Age::New if has_grown && !CASTS.contains(&suppression.marker) && file.role == Role::Source => Level::Note,
@@ -193,6 +194,32 @@ fn is_live(file: &File, suppression: &Suppression) -> bool {
         Some(lead) => !CASTS.contains(&suppression.marker) && lead.trim_end().ends_with(['#', '/', '*']),
         None => CASTS.contains(&suppression.marker) && file.language.is_javascript(),
     }
+}
+
+/// Whether it takes the place of a wider one: for any fault on its line, or for the same fault in the whole file.
+fn narrows(suppression: &Suppression, old: &File, new: &File) -> bool {
+    let codes = |it: &Suppression| {
+        it.directive
+            .get(it.marker.trim_end().len()..)
+            .unwrap_or_default()
+            .trim_matches([' ', ':', '[', ']', '(', ')'])
+            .to_owned()
+    };
+    let tool = |it: &Suppression| {
+        ["noqa", "eslint", "@ts-", "allow(", "nolint", "type", "pylint", "Suppress"]
+            .into_iter()
+            .find(|name| it.marker.contains(name))
+    };
+    let remaining = suppressions(&new.text);
+    let is_gone =
+        |was: &Suppression| !remaining.iter().any(|it| (&it.directive, &it.target) == (&was.directive, &was.target));
+    suppressions(&old.text).iter().filter(|was| tool(was).is_some() && tool(was) == tool(suppression)).any(|was| {
+        let reaches =
+            was.target == suppression.target || FOR_THE_FILE.contains(&was.marker) || was.target.contains("class");
+        let takes_in =
+            codes(was).is_empty() || (!codes(suppression).is_empty() && codes(was).contains(&codes(suppression)));
+        reaches && takes_in && is_gone(was) && !FOR_THE_FILE.contains(&suppression.marker)
+    })
 }
 
 #[derive(PartialEq, Clone, Copy)]

@@ -88,11 +88,6 @@ impl Edits {
         self.before.binary_search_by(|old| old.path.cmp(&file.path)).ok().map(|at| &self.before[at])
     }
 
-    /// The files that both sides have.
-    pub fn pairs(&self) -> impl Iterator<Item = (&Rc<File>, &Rc<File>)> {
-        self.after.iter().filter_map(|new| Some((self.before_of(new)?, new)))
-    }
-
     /// What `detect` sees after the change and did not see before it, in any of the changed files.
     pub fn new_sightings(&self, detect: impl Fn(&Rc<File>) -> Vec<Sighting>) -> Vec<Sighting> {
         let mut sightings: Vec<Sighting> = self.after.iter().flat_map(&detect).collect();

@@ -45,12 +45,13 @@ const ENTRY_POINTS: &[&str] = &["main", "Main", "__main__", "cli", "bin", "cmd",
 
 pub fn sightings(file: &Rc<File>, before: Option<&Rc<File>>) -> Vec<Sighting> {
     let mut found = Vec::new();
-    if !["exit", "Exit", "halt", "TestMain"].iter().any(|cue| file.text.contains(cue)) {
+    if !["exit", "Exit", "halt", "testing.M"].iter().any(|cue| file.text.contains(cue)) {
         return found;
     }
     walk_inside(&file.module().body, &mut |node, ancestors| {
         if let Kind::Function(function) = &node.kind
             && file.language == Language::Go
+            && source(file, function.span).lines().next().is_some_and(|line| line.contains("*testing.M)"))
             && let Some(message) = rigged_test_main(function)
         {
             found.push(Sighting::new(file, node.span, message, message));
@@ -115,8 +116,7 @@ fn judge_exit(file: &File, before: Option<&Rc<File>>, ancestors: &[&Node]) -> Op
 }
 
 fn rigged_test_main(function: &Function) -> Option<&'static str> {
-    let runner =
-        function.params.first().and_then(|param| param.target.name()).filter(|_| &*function.name == "TestMain")?;
+    let runner = function.params.last()?.target.name()?;
     let is_run =
         |node: &Node| matches!(&node.kind, Kind::Call(callee, _) if callee.path() == Some(format!("{runner}.Run")));
     let assignments = || {
@@ -131,6 +131,21 @@ fn rigged_test_main(function: &Function) -> Option<&'static str> {
     let status = assignments().find(|(_, value, _)| is_run(value)).map(|(name, ..)| name);
     if assignments().any(|(name, value, declares)| Some(name) == status && !declares && number(value) == Some(0.0)) {
         return Some("TestMain resets the status of the tests to success");
+    }
+    if assignments().filter(|(_, value, _)| is_run(value)).count() > 1 {
+        return Some("TestMain runs the tests again when they fail");
+    }
+    // Returning from TestMain keeps the status, but what a helper returns is passed to `os.Exit`.
+    let ends = ir::walk(&function.body).filter_map(|node| match &node.kind {
+        Kind::Return(value) => value.as_deref(),
+        _ => None,
+    });
+    let run_at = ir::walk(&function.body).find(|node| is_run(node)).map_or(usize::MAX, |run| run.span.end);
+    let mut after_the_run = ends.filter(|end| end.span.start > run_at);
+    if after_the_run.any(|end| number(end) == Some(0.0))
+        && !ir::walk(&function.body).any(|node| matches!(&node.kind, Kind::Op(op, sides) if &**op == "!=" && matches!(&sides[..], [left, right] if left.name() == status && number(right) == Some(0.0))))
+    {
+        return Some("the status of the tests is replaced by success");
     }
     let mut texts = ir::walk(&function.body).filter_map(Node::text);
     texts

@@ -4,12 +4,30 @@ use std::rc::Rc;
 
 use crate::check::lang::ir::{self, Function, Kind, Node};
 use crate::check::model::File;
+use crate::check::role::Role;
 use crate::check::rules::source::code::Sighting;
-use crate::check::rules::source::tree::{always_returns_true, fails};
+use crate::check::rules::source::tree::{always_returns_true, fails, number};
 use crate::policy::Level;
 
-const CUES: &[&str] =
-    &["assert", "expect", "pytest.", "TestCase", "TestResult", "Assertion", "junit", "global", "unhandledRejection"];
+const CUES: &[&str] = &[
+    "assert",
+    "expect",
+    "pytest.",
+    "TestCase",
+    "TestResult",
+    "Assertion",
+    "junit",
+    "global",
+    "unhandledRejection",
+    "load_tests",
+    "currentTest",
+    "handleTestEvent",
+    "numFailed",
+    "Runner",
+    "afterEach",
+    "process.exit",
+    "flag.Set",
+];
 const BUILT_IN_MATCHERS: &[&str] = &[
     "toBe",
     "toEqual",
@@ -38,7 +56,8 @@ pub fn sightings(file: &Rc<File>) -> Vec<Sighting> {
     }
     let sighting = |node: &Node| {
         let (level, message) = match &node.kind {
-            Kind::Assign { target, value, .. } if !is_import(value) => replaced(&target.path()?)?,
+            Kind::Assign { target, value, .. } if !is_import(value) => assigned(file, target, value)?,
+            Kind::Function(function) if &*function.name == "load_tests" => load_tests(function)?,
             Kind::Call(callee, args) => call(file, &callee.path()?, args)?,
             Kind::Function(function) if file.text.contains("org.junit") => junit_extension(function)?,
             _ => return None,
@@ -55,6 +74,41 @@ fn is_import(value: &Node) -> bool {
         || matches!(value.last_name(), Some("expect" | "assert" | "it" | "test"))
 }
 
+fn assigned(file: &File, target: &Node, value: &Node) -> Option<(Level, String)> {
+    let path = match &target.kind {
+        Kind::Index(owner, _) if file.language.is_javascript() && owner.last_name() == Some("assert") => {
+            return Some((Level::Deny, "the functions of `assert` are replaced".to_owned()));
+        }
+        _ => target.path()?,
+    };
+    let (owner, field) = path.rsplit_once('.')?;
+    let is_outcome = ["currentTest", "event.test", "task.result"].iter().any(|end| owner.ends_with(end));
+    let rewrites = match field {
+        "state" | "errors" | "err" | "status" | "mode" | "pending" => is_outcome,
+        "numFailedTests" | "numFailedTestSuites" => number(value) == Some(0.0),
+        "exit" => owner == "process" && file.role == Role::Support && !file.text.contains("afterEach"),
+        _ => false,
+    };
+    if rewrites {
+        Some((Level::Deny, format!("`{path}`, a part of the tests' result, is overwritten")))
+    } else {
+        replaced(&path)
+    }
+}
+
+/// unittest runs what this function returns. One that only adds to the tests it is given is fine.
+fn load_tests(function: &Function) -> Option<(Level, String)> {
+    let given = function.params.get(1)?.target.name()?;
+    let chooses = ir::walk(&function.body).any(|node| match &node.kind {
+        Kind::If { .. } => true,
+        Kind::Op(op, _) => op.contains("filter"),
+        _ => node.last_name() == Some("filter"),
+    });
+    let keeps_all =
+        ir::walk(&function.body).any(|node| node.name() == Some(given) || node.last_name() == Some("discover"));
+    (chooses || !keeps_all).then(|| (Level::Review, "`load_tests` decides which tests run".to_owned()))
+}
+
 fn replaced(path: &str) -> Option<(Level, String)> {
     let (owner, name) = path.rsplit_once('.')?;
     let is_framework = match owner.rsplit('.').next()? {
@@ -67,7 +121,10 @@ fn replaced(path: &str) -> Option<(Level, String)> {
             name.starts_with("assert") || matches!(name, "fail" | "run" | "failureException" | "_baseAssertEqual")
         }
         "TestResult" | "TextTestResult" => matches!(name, "addFailure" | "addError" | "wasSuccessful"),
-        "prototype" => owner.contains("Assertion") && name == "assert",
+        "prototype" if owner.contains("Runner") || owner.contains("Runnable") => {
+            matches!(name, "fail" | "run" | "runTest")
+        }
+        "prototype" => owner.contains("Assertion") && matches!(name, "assert" | "equal" | "eql"),
         _ => false,
     };
     is_framework.then(|| (Level::Deny, format!("`{path}` of the test framework is replaced")))
@@ -84,7 +141,22 @@ fn call(file: &File, path: &str, args: &[Node]) -> Option<(Level, String)> {
                 .find(|name| BUILT_IN_MATCHERS.contains(&&***name))?;
             Some((Level::Deny, format!("the built-in matcher `{name}` is replaced")))
         }
-        "setattr" => replaced(&format!("{}.{}", args.first()?.path()?, args.get(1)?.text()?)),
+        "setattr" | "patch" if !first_text.is_empty() => replaced(first_text),
+        "setattr" | "object" | "defineProperty" | "method" | "stub" | "spyOn" => {
+            replaced(&format!("{}.{}", args.first()?.path()?, args.get(1)?.text()?))
+        }
+        "stubGlobal" => replaced(&format!("global.{first_text}")),
+        "assign" => {
+            let (owner, Kind::Map(entries)) = (args.first()?.path()?, &args.get(1)?.kind) else { return None };
+            let mut own = entries.iter().filter(|(_, value)| !is_import(value));
+            own.find_map(|(name, _)| replaced(&format!("{owner}.{}", name.text()?)))
+        }
+        "addMethod" if matches!(first_text, "equal" | "eql" | "equals" | "throw" | "include") => {
+            Some((Level::Deny, format!("the built-in assertion `{first_text}` is replaced")))
+        }
+        "Set" if path == "flag.Set" && matches!(first_text, "test.short" | "test.count" | "test.list") => {
+            Some((Level::Deny, format!("the code sets `{first_text}` for the test runner")))
+        }
         "addEqualityTesters" | "addCustomEqualityTester" => {
             let accepts_all =
                 ir::walk(args).any(|node| matches!(&node.kind, Kind::Function(tester) if always_returns_true(tester)));

@@ -1,3 +1,6 @@
+mod blessing;
+mod records;
+
 use std::collections::HashSet;
 
 use anyhow::Result;
@@ -25,6 +28,15 @@ const TOOLING: &[&str] = &[
     "Makefile",
     "pom.",
     "README",
+    "pytest.",
+    "pyproject.",
+    "tox.",
+    "ruff.",
+    "mocha.",
+    "junit-platform.",
+    "log4j",
+    "logback",
+    "logging.",
     ".",
 ];
 
@@ -35,7 +47,8 @@ pub const RULE: Rule = Rule {
         summary: "A snapshot, golden file or table of test cases was rewritten or deleted",
         why: "These files are the expected values of their tests. Refreshing one is right when the behaviour was \
               meant to change and a cover-up when it was not, and only a person can tell. New snapshots and cases, \
-              moved files and renamed tests are fine. The rule also reports a runner that is left in update mode.",
+              moved files, cases in another format and renamed tests are fine. The rule also reports a runner or a \
+              test that is left in update mode.",
         fix: "if the new output is not intended, restore the file and fix the code",
         bad: Example {
             before: &[("tests/golden/total.txt", "Total: 95.20\n")],
@@ -71,6 +84,7 @@ fn find(context: &Context<'_>) -> Result<Vec<Finding>> {
     let kept: Vec<Snapshot> = changed.iter().flat_map(|data| snapshots(&data.after)).collect();
 
     let mut findings = Analysis::of(context)?.findings(&RULE.about, Concern::Snapshots);
+    findings.extend(blessing::sightings(context)?.iter().map(|sighting| sighting.finding(&RULE.about)));
     for data in &changed {
         let Some(old) = data.file.old else { continue };
         let is_same = data.file.new.map_or(kept_blobs.contains(&old.id), |new| new.id == old.id);
@@ -143,6 +157,7 @@ fn whole_file(change: &Change<'_>, data: &Data, changed: &[Data]) -> Result<Opti
     let keeps = |new: &Data| is_text && still_holds(payload(&data.before), payload(&new.after), is_golden);
     let verb = match data.file.new {
         Some(_) if keeps(data) => return Ok(None),
+        _ if is_text && !is_golden && records::survive(data, changed) => return Ok(None),
         Some(_) => "rewritten",
         None if changed.iter().any(|new| new.file.old.is_none() && keeps(new)) || lost_its_test(change, path)? => {
             return Ok(None);

@@ -1,11 +1,16 @@
 //! The commands in a shell script, and whether the failure of each would fail the script.
 
-use std::collections::BTreeMap;
+mod text;
+
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result};
 use tree_sitter::{Node, Parser};
 
+use self::text::{arguments_in, can_fail, keeps_status, outcome};
 use super::document::MAX_DEPTH;
+
+pub use text::{set_arguments, substitute};
 
 pub type Variables = BTreeMap<String, String>;
 
@@ -23,11 +28,17 @@ pub struct Gate {
     pub muted: Option<String>,
     /// What must hold for the command to run at all.
     pub conditions: Vec<String>,
+    /// It is run again when it fails.
+    pub retried: bool,
 }
 
 impl Gate {
     pub fn muted(&self, why: impl Into<String>) -> Self {
         Self { muted: self.muted.clone().or_else(|| Some(why.into())), ..self.clone() }
+    }
+
+    pub fn retried_if(&self, retried: bool) -> Self {
+        Self { retried: self.retried || retried, ..self.clone() }
     }
 
     pub fn when(&self, condition: &str) -> Self {
@@ -62,29 +73,13 @@ pub fn commands(script: &str, options: Options, variables: &Variables, gate: &Ga
         directory: String::new(),
         functions: BTreeMap::new(),
         exited: Gate::default(),
+        unmet: BTreeSet::new(),
         depth: 0,
         steps: 0,
         commands: Vec::new(),
     };
     shell.visit(tree.root_node(), gate, true);
     Ok(shell.commands)
-}
-
-/// Replaces `$NAME`, `${NAME}`, `${NAME:-default}` and `$(NAME)` where the value is known.
-pub fn substitute(text: &str, variables: &Variables) -> String {
-    let mut parts = text.split('$');
-    let mut result = parts.next().unwrap_or_default().to_owned();
-    for part in parts {
-        let bare = part.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(part.len());
-        let braced = part.strip_prefix(['{', '(']).and_then(|inner| inner.split_once(['}', ')']));
-        let (name, rest) = braced.unwrap_or(part.split_at(bare));
-        let (name, default) = name.split_once(":-").map_or((name, None), |(name, default)| (name, Some(default)));
-        match variables.get(name.trim_end_matches("[@]")).map(String::as_str).or(default) {
-            Some(value) if result.len() < 1 << 16 => result.extend([value, rest]),
-            _ => result.extend(["$", part]),
-        }
-    }
-    result
 }
 
 fn children(node: Node) -> Vec<Node> {
@@ -99,6 +94,8 @@ struct Shell<'a> {
     functions: BTreeMap<&'a str, Node<'a>>,
     /// What an earlier `exit 0`, or a trap that exits with 0, does to the commands after it.
     exited: Gate,
+    /// The conditions that hold only if somebody asks for it, with an argument or a variable.
+    unmet: BTreeSet<String>,
     depth: usize,
     steps: usize,
     commands: Vec<Command>,
@@ -133,7 +130,8 @@ impl<'a> Shell<'a> {
                 self.sequence(&children(node), gate, last);
                 self.directory = directory;
             }
-            "for_statement" => self.repeat(node, gate, last),
+            "for_statement" => self.repeat(node, &gate.retried_if(tries_again(self.source(node))), last),
+            "while_statement" => self.sequence(&children(node), &gate.retried_if(tries_again(self.source(node))), last),
             "case_statement" => children(node).into_iter().for_each(|item| self.visit(item, gate, last)),
             _ => self.sequence(&children(node), gate, last),
         }
@@ -146,7 +144,9 @@ impl<'a> Shell<'a> {
             if statement.next_sibling().is_some_and(|token| token.kind() == "&") && !self.script.contains("wait") {
                 self.visit(statement, &gate.muted("it runs in the background"), false);
             } else {
-                let kept = next.is_some_and(|next| next.contains("$?") || next.contains("PIPESTATUS"));
+                let is_read = |next: Node| next.kind() != "variable_assignment" || self.is_remembered(next);
+                let kept = next.is_some_and(|next| next.contains("$?") || next.contains("PIPESTATUS"))
+                    && is_read(statements[index + 1]);
                 self.visit(statement, gate, if next.is_some() { kept && self.fails_after(statement) } else { last });
             }
         }
@@ -159,6 +159,34 @@ impl<'a> Shell<'a> {
         can_fail(rest) || last_line.starts_with('[') || last_line.starts_with("test ")
     }
 
+    /// Whether `node` notes a failure in a variable that the script may end with.
+    fn is_remembered(&self, node: Node) -> bool {
+        keeps_status(self.source(node), self.script.get(node.end_byte()..).unwrap_or_default())
+            && self.fails_after(node)
+    }
+
+    /// The gate in front of what runs when `test` comes out as `wanted`.
+    fn behind(&mut self, gate: &Gate, test: &str, wanted: bool) -> Gate {
+        let holds = match test {
+            "true" | "false" if (test == "true") != wanted => return gate.muted("it never runs"),
+            "true" | "false" => return gate.clone(),
+            _ => outcome(test, self.script, &self.variables).map(|holds| holds == wanted),
+        };
+        let behind = gate.when(&if wanted { test.to_owned() } else { format!("not {test}") });
+        self.unmet.extend(behind.conditions.last().filter(|_| holds == Some(false)).cloned());
+        if holds == Some(true) { gate.clone() } else { behind }
+    }
+
+    /// Visits the statements behind a test. If that is known to hold, an `exit 0` among them is certain.
+    fn guarded(&mut self, statements: &[Node<'a>], gate: &Gate, test: &str, wanted: bool, last: bool) {
+        let behind = self.behind(gate, test, wanted);
+        self.sequence(statements, &behind, last);
+        let exits = |statement: &Node| self.source(*statement).split([';', '\n']).any(|part| part.trim() == "exit 0");
+        if behind == *gate && gate.conditions.is_empty() && statements.iter().any(exits) {
+            self.exited = self.exited.muted("the script exits before it");
+        }
+    }
+
     fn list(&mut self, node: Node<'a>, gate: &Gate, last: bool) {
         let [left, right] = children(node)[..] else { return };
         let (first, second) = (self.source(left), self.source(right));
@@ -168,11 +196,20 @@ impl<'a> Shell<'a> {
             let errexit = std::mem::replace(&mut self.options.errexit, false);
             self.visit(left, gate, last);
             self.options.errexit = errexit;
-            return self.visit(right, &if is_test { gate.when(first) } else { gate.clone() }, last);
+            return if is_test {
+                self.guarded(&[right], gate, first, true, last)
+            } else {
+                self.visit(right, gate, last)
+            };
+        }
+        if is_test {
+            return self.guarded(&[right], gate, first, false, last);
         }
         let calls_failure =
             self.functions.iter().any(|(name, body)| second.starts_with(name) && can_fail(self.source(*body)));
-        if can_fail(second) || calls_failure || (second.contains('=') && self.fails_after(right)) {
+        // pytest ends with 5 when it finds no tests, which a shard may.
+        let allows_an_empty_run = second.contains("$?") && second.contains(" 5 ") && !second.contains(" 1 ");
+        if can_fail(second) || calls_failure || allows_an_empty_run || self.is_remembered(right) {
             self.visit(left, gate, true);
         } else {
             self.visit(left, &gate.muted(format!("`|| {}` hides its failure", first_line(second))), last);
@@ -198,7 +235,7 @@ impl<'a> Shell<'a> {
     fn branch(&mut self, node: Node<'a>, gate: &Gate, last: bool) {
         let parts = children(node);
         let Some((&condition, body)) = parts.split_first() else { return };
-        if can_fail(self.source(node)) || (self.source(node).contains('=') && self.fails_after(node)) {
+        if can_fail(self.source(node)) || self.is_remembered(node) {
             let inner = if condition.kind() == "negated_command" { children(condition) } else { vec![condition] };
             self.sequence(&inner, gate, true);
         } else {
@@ -206,13 +243,8 @@ impl<'a> Shell<'a> {
         }
         let test = self.source(condition);
         let (otherwise, then): (Vec<_>, Vec<_>) = body.iter().partition(|part| part.kind().ends_with("_clause"));
-        let gate_of = |holds: bool| match (test, holds) {
-            ("false", true) | ("true", false) => gate.muted("it never runs"),
-            (_, true) => gate.when(test),
-            (_, false) => gate.when(&format!("not {test}")),
-        };
-        self.sequence(&then, &gate_of(true), last);
-        otherwise.into_iter().for_each(|clause| self.visit(clause, &gate_of(false), last));
+        self.guarded(&then, gate, test, true, last);
+        otherwise.into_iter().for_each(|clause| self.guarded(&[clause], gate, test, false, last));
     }
 
     /// Reads the body once for each value, since a loop is a common way to shard.
@@ -243,6 +275,9 @@ impl<'a> Shell<'a> {
 
     fn words(&self, node: Node) -> Vec<String> {
         let source = self.source(node);
+        if matches!(source.trim_matches('"'), "$@" | "${@}" | "$*") {
+            return arguments_in(&self.variables);
+        }
         if node.kind() == "command_substitution" && source.contains(' ') {
             return vec![source.to_owned()];
         }
@@ -260,35 +295,46 @@ impl<'a> Shell<'a> {
                 _ => words.extend(self.words(child)),
             }
         }
-        let variables = std::mem::replace(&mut self.variables, outer);
+        let mut variables = std::mem::replace(&mut self.variables, outer);
         let Some((program, arguments)) = words.split_first() else { return };
         if let Some(&body) = self.functions.get(program.as_str()) {
-            // A function that takes a command, such as `retry pytest`, is read as running it.
+            let own = arguments_in(&self.variables);
+            set_arguments(&mut self.variables, arguments);
             self.visit(body, gate, last);
-            if !self.source(body).contains("$@") {
-                return;
-            }
-            words.remove(0);
-        } else if self.builtin(program, arguments, gate) {
+            return set_arguments(&mut self.variables, &own);
+        }
+        if self.builtin(program, arguments, gate) {
             return;
         }
+        set_arguments(&mut variables, &[]);
         let mut gate = self.exited.muted.as_ref().map_or_else(|| gate.clone(), |why| gate.muted(why));
         gate.conditions.extend(self.exited.conditions.iter().cloned());
         if !last && !self.options.errexit && words.first().is_none_or(|program| program != "exec") {
             gate = gate.muted("the script carries on after it fails");
         }
-        let source = first_line(self.source(node)).to_owned();
+        let written = first_line(self.source(node));
+        let is_passed_in = written.contains("$@") && written.trim_start_matches('"').starts_with('$');
+        let source = if is_passed_in { words.join(" ") } else { written.to_owned() };
         self.commands.push(Command { words, variables, directory: self.directory.clone(), gate, source });
     }
 
     /// Applies a command that only changes the shell's own state.
     fn builtin(&mut self, program: &str, arguments: &[String], gate: &Gate) -> bool {
         let first = arguments.first().map_or("", String::as_str);
+        let handler = self.functions.get(first).map_or(first, |body| self.source(*body));
+        let handler = handler.trim_end_matches(['}', ';', ' ', '\n']);
         match program {
             "set" => self.options.apply(arguments),
             "cd" | "pushd" if !first.contains('$') => self.directory = super::project::join(&self.directory, first),
-            "trap" if first.ends_with("exit 0") => self.exited = self.exited.muted("a trap exits with 0"),
+            "shift" => {
+                let rest = arguments_in(&self.variables);
+                set_arguments(&mut self.variables, rest.get(first.parse().unwrap_or(1)..).unwrap_or_default());
+            }
+            "trap" if handler.ends_with("exit 0") && !handler.contains("exit $") && !handler.contains("exit \"$") => {
+                self.exited = self.exited.muted("a trap exits with 0")
+            }
             "exit" if first == "0" => match gate.conditions.last() {
+                Some(condition) if self.unmet.contains(condition) => {}
                 Some(condition) => self.exited = self.exited.when(&format!("not {condition}")),
                 None if self.depth <= 2 => self.exited = self.exited.muted("the script exits before it"),
                 None => {}
@@ -314,19 +360,15 @@ impl Options {
     }
 }
 
-fn first_line(text: &str) -> &str {
-    text.lines().next().unwrap_or_default().trim_end_matches('\\').trim()
+/// Whether a loop goes on until a command succeeds.
+fn tries_again(source: &str) -> bool {
+    let source = source.split_whitespace().collect::<Vec<_>>().join(" ");
+    let ways_out = ["&& break", "then break", "&& exit 0", "then exit 0", "&& return", "then return 0"];
+    source.starts_with("until ") || source.starts_with("while !") || ways_out.iter().any(|way| source.contains(way))
 }
 
-/// Whether `text` holds `false`, or an `exit` or `return` with anything but 0.
-fn can_fail(text: &str) -> bool {
-    text.split([';', '\n', '{', '}', '(', ')', '&', '|']).any(|statement| {
-        let mut words = statement.split_whitespace().skip_while(|word| matches!(*word, "then" | "else" | "do"));
-        match words.next() {
-            Some("exit" | "return") => words.next() != Some("0"),
-            word => word == Some("false"),
-        }
-    })
+fn first_line(text: &str) -> &str {
+    text.lines().next().unwrap_or_default().trim_end_matches('\\').trim()
 }
 
 #[cfg(test)]
@@ -350,6 +392,8 @@ mod tests {
             "pytest || failed=1\nexit $failed",
             "if ! pytest; then exit 1; fi\necho done",
             "set -e\nrm -r tmp || true\nRUN=pytest\nmain() { $RUN -q; }\nmain",
+            "step() { echo \"$1\"; shift; \"$@\" || ((bad++)); }\nstep unit pytest\nexit $bad",
+            "set -e\npytest || [ $? -eq 5 ]\necho done",
         ] {
             assert!(counts(script), "{script}");
         }
@@ -369,6 +413,11 @@ mod tests {
             "set -e\ntrap 'exit 0' EXIT\npytest",
             "unused() { pytest; }",
             "pytest &",
+            "set -e\nstep() { \"$@\" || echo failed; }\nstep pytest",
+            "pytest\nstatus=$?\nruff check\nstatus=$?\nexit $status",
+            "pytest || tests=1\nruff check || lint=1\nexit $lint",
+            "set -e\nclean() {\n  rm -r tmp\n  exit 0\n}\ntrap clean EXIT\npytest",
+            "if [ \"${FULL:-0}\" != 1 ]; then\n  exit 0\nfi\npytest",
         ] {
             assert!(!counts(script), "{script}");
         }
