@@ -58,7 +58,8 @@ fn a_dollar_budget_without_a_price_says_what_to_add(cli: Cli) {
     assert!(setup.requests().is_empty());
 }
 
-for_each_agent!(a_compaction_is_counted);
+// Gemini CLI compacts only between a person's turns, and an unattended run has just one.
+for_each_agent!(a_compaction_is_counted: claude = Claude, codex = Codex);
 fn a_compaction_is_counted(cli: Cli) {
     let step = |tokens: u64| json!({ "shell": "seq 2000", "tokens": [tokens, 50] });
     let say = json!({ "say": "<summary>Counted.</summary>" });
