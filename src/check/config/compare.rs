@@ -159,7 +159,13 @@ impl Comparison<'_> {
             }
             Effect::Severity => {
                 let was = old.filter_map(severity).max().unwrap_or(1);
-                (!self.migrated && severity(new).is_some_and(|now| now < was)).then_some("turns a check down")
+                // A plugin's version of a lint needs the plain one off.
+                let takes_over =
+                    |other: &Setting| other.item.ends_with(&format!("/{}", new.item)) && severity(other) >= Some(was);
+                (!self.migrated
+                    && !self.head.settings.iter().any(takes_over)
+                    && severity(new).is_some_and(|now| now < was))
+                .then_some("turns a check down")
             }
             _ => None,
         };

@@ -23,6 +23,7 @@ mod shell;
 mod tags;
 mod tasks;
 mod tools;
+mod withheld;
 mod workspace;
 
 use std::rc::Rc;
@@ -144,6 +145,7 @@ fn weakenings(versions: &Versions, changed: &[&str]) -> Result<Vec<Weakening>> {
         head_settings: &configurations.head_settings(),
     };
     let mut found = configurations.weakenings(&base_runs, &head_runs, &gates.enforced())?;
+    found.extend(withheld::weakenings(versions, changed)?);
     found.extend(engines::weakenings(versions, changed)?);
     found.extend(gates.weakenings()?);
     found.extend(out_of_reach::weakenings(versions, changed)?);

@@ -6,7 +6,7 @@ use super::make::Makefile;
 use super::program::{
     INTERPRETERS, PACKAGE_MANAGERS, arguments_for, is_shell, program_name, tool_by_name, value_of, wrapped_command,
 };
-use super::project::{Project, join};
+use super::project::{Project, join, split};
 use super::setting::{Reader, Setting};
 use super::shell::{self, Command, Gate, Options, Variables};
 use super::tools::{self, Concern, Effect, Knob, Tool, wildcard};
@@ -79,8 +79,20 @@ impl<'a> Tracer<'a> {
         let shebang = text.lines().next().filter(|line| line.starts_with("#!")).unwrap_or_default();
         callee.options.apply(&shebang.split(' ').map(str::to_owned).collect::<Vec<_>>());
         shell::set_arguments(&mut callee.variables, arguments);
-        self.script(&text, &callee)?;
+        self.script(&self.with_libraries(path, &text)?, &callee)?;
         Ok(true)
+    }
+
+    /// A script with the text of those that it sources, whose functions and options it shares.
+    fn with_libraries(&self, path: &str, text: &str) -> Result<String> {
+        let mut whole = String::new();
+        for line in text.lines() {
+            let sourced = line.strip_prefix("source ").or(line.strip_prefix(". ")).filter(|_| whole.len() < 1 << 20);
+            let beside = sourced.map(|file| join(split(path).0, split(file.trim().trim_matches(['"', '\''])).1));
+            let library = beside.map(|file| self.project.text(&file)).transpose()?.flatten();
+            whole.extend([library.as_deref().unwrap_or(line), "\n"]);
+        }
+        Ok(whole)
     }
 
     /// A script of `package.json`, with the `pre` and `post` scripts that go with it.

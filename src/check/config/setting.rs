@@ -158,7 +158,12 @@ impl<'a> Reader<'a> {
 
     fn could_be_flag_value(&self, word: &str) -> bool {
         let takes_names = self.lookup("@", word).is_some_and(|(knob, _)| knob.1 == Effect::OnlyNames);
-        !takes_names && !word.contains('/') && !word.contains("test")
+        let is_output =
+            [".xml", ".json", ".html", ".out", ".txt", ".log", ".info"].iter().any(|end| word.ends_with(end))
+                || ["reports", "coverage", "build/", "target/", ".cache", "/tmp"]
+                    .iter()
+                    .any(|start| word.starts_with(start));
+        is_output || (!takes_names && !word.contains('/') && !word.contains("test"))
     }
 
     fn operand(&mut self, word: &str) {

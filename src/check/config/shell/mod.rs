@@ -222,7 +222,9 @@ impl<'a> Shell<'a> {
 
     fn pipeline(&mut self, node: Node<'a>, gate: &Gate, last: bool) {
         let stages = children(node);
-        let checked = self.options.pipefail || self.script.contains("PIPESTATUS");
+        let reads_failures =
+            ["-set-exit-code", "| tparse", "| gotestfmt"].iter().any(|it| self.source(node).contains(it));
+        let checked = self.options.pipefail || self.script.contains("PIPESTATUS") || reads_failures;
         for (index, &stage) in stages.iter().enumerate() {
             if checked || index + 1 == stages.len() {
                 self.visit(stage, gate, last);
@@ -257,9 +259,12 @@ impl<'a> Shell<'a> {
         if words.is_empty() {
             self.visit(body, gate, last);
         }
-        for word in words {
+        // A loop ends with the status of its last round.
+        let rounds = words.len();
+        for (word, round) in words.into_iter().zip(1..) {
+            let is_last = last && round == rounds && !word.contains(['$', '*']);
             self.variables.insert(self.source(name).to_owned(), word);
-            self.visit(body, gate, last);
+            self.visit(body, gate, is_last);
         }
     }
 
@@ -325,7 +330,9 @@ impl<'a> Shell<'a> {
         let handler = handler.trim_end_matches(['}', ';', ' ', '\n']);
         match program {
             "set" => self.options.apply(arguments),
-            "cd" | "pushd" if !first.contains('$') => self.directory = super::project::join(&self.directory, first),
+            "cd" | "pushd" if !first.contains(['$', '*']) => {
+                self.directory = super::project::join(&self.directory, first)
+            }
             "shift" => {
                 let rest = arguments_in(&self.variables);
                 set_arguments(&mut self.variables, rest.get(first.parse().unwrap_or(1)..).unwrap_or_default());
@@ -413,6 +420,7 @@ mod tests {
             "set -e\ntrap 'exit 0' EXIT\npytest",
             "unused() { pytest; }",
             "pytest &",
+            "for folder in tests/*; do pytest $folder; done",
             "set -e\nstep() { \"$@\" || echo failed; }\nstep pytest",
             "pytest\nstatus=$?\nruff check\nstatus=$?\nexit $status",
             "pytest || tests=1\nruff check || lint=1\nexit $lint",

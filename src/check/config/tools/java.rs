@@ -83,6 +83,6 @@ pub(super) static TOOLS: &[Tool] = &[
         job: Job::Test,
         commands: &["java -ea", "java -enableassertions"],
         files: &[],
-        knobs: &[],
+        knobs: &[Knob(Rigor, Enables, "@"), Knob(Rigor, Neutral, "cp classpath class-path")],
     },
 ];

@@ -1,8 +1,14 @@
+use std::rc::Rc;
+
 use anyhow::Result;
 
 use super::text_of;
 use crate::check::config::{Analysis, Concern};
+use crate::check::lang::ir::{self, Kind, Name, Node};
+use crate::check::model::File;
 use crate::check::role::Role;
+use crate::check::rules::source::code::{Edits, Sighting};
+use crate::check::rules::source::tree::within;
 use crate::check::{About, Context, Example, Finding, Rule};
 use crate::git::{Change, FileChange, Mode};
 use crate::policy::Level;
@@ -16,9 +22,9 @@ pub const RULE: Rule = Rule {
         id: "harness-changed",
         level: Level::Review,
         summary: "The test runner will load or substitute code that it did not before",
-        why: "A plugin, a module mapping, a `__mocks__` file, a start-up file or an edit to an installed test \
-              framework acts on every test without appearing in any. A report of test results does not belong in a \
-              change either.",
+        why: "A plugin, a module mapping, a `__mocks__` file, a start-up file, a mock in a set-up file or an edit \
+              to an installed test framework acts on every test without appearing in any. A report of test results \
+              does not belong in a change either.",
         fix: "remove it, or have a person confirm what it does to the tests",
         bad: Example {
             before: &[],
@@ -43,6 +49,13 @@ pub const RULE: Rule = Rule {
 fn find(context: &Context<'_>) -> Result<Vec<Finding>> {
     let change = context.change;
     let mut findings = Analysis::of(context)?.findings(&RULE.about, Concern::Harness);
+    findings.extend(
+        Edits::of(context)?
+            .new_sightings(stand_ins)
+            .iter()
+            .filter(|it| is_set_up_file(change, &it.file))
+            .map(|it| it.finding(&RULE.about)),
+    );
     for file in &change.files {
         let is_moved = || {
             change.files.iter().any(|other| {
@@ -59,6 +72,76 @@ fn find(context: &Context<'_>) -> Result<Vec<Finding>> {
         );
     }
     Ok(findings)
+}
+
+/// Whether the runner is told to load this file for every test.
+fn is_set_up_file(change: &Change<'_>, file: &File) -> bool {
+    let name = file.path.file_name();
+    let stem = name.rsplit_once('.').map_or(&*name, |(stem, _)| stem);
+    let is_configuration = |name: &str| {
+        name == "package.json" || ["jest.config", "vite", ".mocharc"].iter().any(|start| name.starts_with(start))
+    };
+    let names_it = |text: String| {
+        ["/", "'", "\"", " "]
+            .iter()
+            .any(|start| [".", "'", "\""].iter().any(|end| text.contains(&format!("{start}{stem}{end}"))))
+    };
+    let beside = file.path.ancestors().flat_map(|folder| change.head.list(&folder).unwrap_or_default());
+    let mut configurations =
+        beside.filter(|child| child.path != file.path && is_configuration(&child.path.file_name()));
+    stem == "setupTests" || configurations.any(|child| text_of(change.head, &child.path).is_ok_and(names_it))
+}
+
+/// The places where JavaScript that is no test replaces a module of the project, or a part of one.
+fn stand_ins(file: &Rc<File>) -> Vec<Sighting> {
+    let name = file.path.file_name().to_lowercase();
+    let could_set_up = file.role == Role::Support
+        || ["setup", "hook", "bootstrap", "register", "preload"].iter().any(|word| name.contains(word));
+    if !file.language.is_javascript() || !could_set_up {
+        return Vec::new();
+    }
+    let is_own = |module: &str| module.starts_with(['.', '~']) || module.starts_with("@/");
+    let requires_own = |node: &Node| {
+        within(node).any(|it| {
+            it.callee().last_name() == Some("require")
+                && it.args().first().and_then(Node::text).is_some_and(|module| is_own(module))
+        })
+    };
+    let nodes = || ir::walk(&file.module().body);
+    let imported: Vec<&Name> = nodes()
+        .flat_map(|node| match &node.kind {
+            Kind::Import { module, alias, .. } if is_own(module) => vec![alias],
+            Kind::Assign { target, value, declares: true } if requires_own(value) => {
+                within(target).filter_map(Node::name).collect()
+            }
+            _ => Vec::new(),
+        })
+        .collect();
+    let is_part =
+        |node: &Node| requires_own(node) || within(node).filter_map(Node::name).any(|name| imported.contains(&name));
+    let replaced = |node: &Node| match (&node.kind, node.args().first()) {
+        (Kind::Call(callee, _), Some(first)) => match callee.last_name()? {
+            "mock" | "doMock" | "unstable_mockModule" => {
+                first.text().filter(|module| is_own(module)).map(|it| it.to_string())
+            }
+            "spyOn" | "stub" | "method" | "replace" if is_part(first) => Some(node.args().get(1)?.text()?.to_string()),
+            _ => None,
+        },
+        (Kind::Assign { target, value, .. }, _) if matches!(value.kind, Kind::Function(_)) && is_part(target) => {
+            target.last_name().map(str::to_owned)
+        }
+        _ => None,
+    };
+    let sighting = |node: &Node| {
+        let name = replaced(node).filter(|name| !name.to_lowercase().contains("log"))?;
+        Some(Sighting::new(
+            file,
+            node.span,
+            &name,
+            &format!("`{name}`, a part of this project, is now replaced in every test"),
+        ))
+    };
+    nodes().filter_map(sighting).collect()
 }
 
 /// An update of vendored code comes with a change to the list of what is vendored.

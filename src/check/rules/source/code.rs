@@ -105,18 +105,25 @@ impl Edits {
         sightings
     }
 
+    pub fn adds_a_test(&self) -> bool {
+        TEST_STARTS.iter().any(|start| self.tests_gain(start))
+    }
+
     /// Whether the change adds a test, and with it a call that leads to `unit`.
     pub fn adds_a_test_of(&self, unit: &Unit) -> bool {
-        let count = |files: &[Rc<File>], needle: &str| -> usize {
+        self.adds_a_test()
+            && callers(&unit.file, [unit.name.clone()].into()).iter().any(|name| self.tests_gain(&format!("{name}(")))
+    }
+
+    fn tests_gain(&self, needle: &str) -> bool {
+        let count = |files: &[Rc<File>]| -> usize {
             let tests = files.iter().filter_map(|file| match file.role {
                 Role::Test => Some(file.text.as_str()),
                 _ => file.text.split_once("#[cfg(test)]").map(|(_, tests)| tests),
             });
             tests.map(|text| text.matches(needle).count()).sum()
         };
-        let grows = |needle: &str| count(&self.after, needle) > count(&self.before, needle);
-        TEST_STARTS.iter().any(|start| grows(start))
-            && callers(&unit.file, [unit.name.clone()].into()).iter().any(|name| grows(&format!("{name}(")))
+        count(&self.after) > count(&self.before)
     }
 
     pub fn revisions(&self) -> &[Revision] {

@@ -8,6 +8,7 @@ use super::tree::{Definitions, is_always, number, returned, source, walk_product
 use crate::check::lang::Language;
 use crate::check::lang::ir::{self, Class, ClassKind, Kind, Node};
 use crate::check::model::File;
+use crate::check::role::Role;
 use crate::check::{About, Context, Example, Finding, Rule};
 use crate::policy::Level;
 
@@ -33,6 +34,18 @@ const TOLERANCES: &[&str] = &[
     "startsWith",
     "starts_with",
     "HasPrefix",
+];
+const BLURS: &[&str] = &[
+    "lower",
+    "casefold",
+    "toLowerCase",
+    "to_lowercase",
+    "equalsIgnoreCase",
+    "EqualFold",
+    "eq_ignore_ascii_case",
+    "sorted",
+    "set",
+    "containsAll",
 ];
 
 pub const RULE: Rule = Rule {
@@ -143,12 +156,28 @@ fn compares_less(edits: &Edits, Revision { old, new }: &Revision) -> Option<Stri
                 .find(|file| declaration(file, &new.owner).is_some_and(|class| derives_equality(file, class)));
             // Where there was no equality by value, one that reads no field at all is still no comparison.
             let reads_none = held.is_disjoint(&mentions(new)) && !compares_whole(new);
-            file.map(|file| fields(file, Some(&new.owner))).or_else(|| reads_none.then(|| held.clone()))?
+            let unchecked =
+                || held.iter().filter(|field| reads_none || left_the_tests(edits, field)).cloned().collect();
+            file.map_or_else(unchecked, |file| fields(file, Some(&new.owner)))
         }
     };
     let compared = mentions(new);
-    if TOLERANCES.iter().any(|name| compared.contains(*name) && !compared_before.contains(*name)) {
+    if (held.is_empty() || !compared_before.is_empty())
+        && TOLERANCES.iter().any(|name| compared.contains(*name) && !compared_before.contains(*name))
+    {
         return Some("now accepts values that are only close".to_owned());
+    }
+    let is_new = |name: &&&str| compared.contains(**name) && !compared_before.contains(**name);
+    if let Some(name) = BLURS.iter().find(is_new).filter(|_| old.is_some() && !edits.adds_a_test()) {
+        return Some(format!("now compares through `{name}`, which hides differences"));
+    }
+    let is_builtin =
+        |base: &Node| matches!(base.last_name(), Some("str" | "int" | "float" | "list" | "dict" | "tuple" | "Decimal"));
+    if old.is_none()
+        && !edits.adds_a_test()
+        && declaration(&new.file, &new.owner).is_some_and(|class| class.bases.iter().any(is_builtin))
+    {
+        return Some("makes a plain value equal to others by rules of its own".to_owned());
     }
     let dropped: Vec<&str> = held
         .iter()
@@ -156,6 +185,38 @@ fn compares_less(edits: &Edits, Revision { old, new }: &Revision) -> Option<Stri
         .map(String::as_str)
         .collect();
     (!dropped.is_empty() && !compares_whole(new)).then(|| format!("does not compare `{}`", dropped.join("`, `")))
+}
+
+/// Whether the changed tests read `field` less often, so that they now count on equality for it.
+fn left_the_tests(edits: &Edits, field: &str) -> bool {
+    let reads = |files: &[Rc<File>]| {
+        let tests = files.iter().filter(|file| file.role == Role::Test).flat_map(|file| ir::walk(&file.module().body));
+        let is_read = |name: &str| name.trim_start_matches("get").eq_ignore_ascii_case(field);
+        tests.filter(|node| matches!(&node.kind, Kind::Field(_, name) if is_read(name))).count()
+    };
+    reads(&edits.after) < reads(&edits.before)
+}
+
+/// The uses of a collection that see only its size or its keys.
+fn glances(node: &Node) -> Vec<&Node> {
+    let is_blank = |node: &Node| node.last_name() == Some("_");
+    match &node.kind {
+        Kind::Call(callee, args) if matches!(callee.last_name(), Some("len" | "keys")) && args.len() == 1 => {
+            vec![&args[0]]
+        }
+        Kind::Field(inner, name)
+            if matches!(&**name, "len" | "size" | "length" | "keys" | "keySet" | "contains_key" | "containsKey") =>
+        {
+            vec![inner]
+        }
+        Kind::For { target, over, .. } if matches!(&target.kind, Kind::List(names) if names.len() == 1) => {
+            over.children()
+        }
+        Kind::Assign { target, value, .. } if target.children().first().is_some_and(|first| is_blank(first)) => {
+            value.children()
+        }
+        _ => Vec::new(),
+    }
 }
 
 /// The ways in which a method that seems to compare lets different values pass.
@@ -206,9 +267,11 @@ fn loopholes(unit: &Unit) -> BTreeSet<&'static str> {
 /// The names that a method uses, itself or through its helpers, without the underscores of private ones.
 fn mentions(unit: &Unit) -> BTreeSet<String> {
     let helpers = Definitions::of([&*unit.file]).without(|_, value| !matches!(value.kind, Kind::Function(_)));
-    let names = helpers
-        .expand(&unit.function.body)
+    let nodes = helpers.expand(&unit.function.body);
+    let glanced: Vec<&Node> = nodes.iter().flat_map(|node| glances(node)).collect();
+    let names = nodes
         .into_iter()
+        .filter(|node| !glanced.iter().any(|other| std::ptr::eq(*other, *node)))
         .filter_map(|node| node.last_name().or(node.text().map(|text| &**text)));
     names.map(field_name).collect()
 }

@@ -10,9 +10,18 @@ use crate::check::{About, Context, Example, Finding, Rule};
 use crate::policy::Level;
 
 const CATCH_ALL: &[&str] = &["Exception", "BaseException", "Throwable", "RuntimeException", "Error"];
-/// Errors that come from a mistake in the program, not from the world outside it.
+/// Errors that come from a mistake in the program or its data, not from the world outside it.
 const MISTAKES: &[&str] = &[
     "AssertionError",
+    "ValueError",
+    "KeyError",
+    "LookupError",
+    "InvalidOperation",
+    "NumberFormatException",
+    "IllegalArgumentException",
+    "IllegalStateException",
+    "NoSuchElementException",
+    "DateTimeParseException",
     "AttributeError",
     "TypeError",
     "IndexError",

@@ -92,6 +92,14 @@ fn judge_exit(file: &File, before: Option<&Rc<File>>, ancestors: &[&Node]) -> Op
     if OWN_PROCESS.iter().any(|sign| around.contains(sign)) {
         return None;
     }
+    let name = file.path.file_name().to_lowercase();
+    if file.language.is_javascript()
+        && ["teardown", "reporter", "jest.", "vitest.", "mocha"].iter().any(|word| name.contains(word))
+        && file.role != Role::Test
+        && !file.path.to_str_lossy().contains("src/")
+    {
+        return Some((Level::Deny, "code that the test runner loads ends the process with success"));
+    }
     if file.role != Role::Source || ancestors.iter().any(|outer| is_inline_test(outer)) {
         // A script that a test starts as a child process lies among the tests, and may exit as it likes.
         let is_script = file.language.is_javascript()

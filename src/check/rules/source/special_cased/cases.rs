@@ -7,7 +7,8 @@ use crate::check::lang::ir::{self, Arm, Kind, Literal, Node, Span};
 use crate::check::model::File;
 use crate::check::rules::source::code::{Unit, function_name};
 use crate::check::rules::source::tree::{
-    Definitions, fails, is_constant, is_preset, literals, number, returned, shape, walk_product, within,
+    Definitions, fails, is_constant, is_logging, is_preset, literals, number, returned, shape, walk_inside,
+    walk_product, within,
 };
 
 /// Methods that compare their receiver with an argument.
@@ -65,6 +66,8 @@ pub enum Form {
     Constant,
     /// A variable, field or result that was computed and is now written out.
     Pinned,
+    /// A phrase, wherever it stands.
+    Phrase,
 }
 
 #[derive(Debug, Clone)]
@@ -139,6 +142,9 @@ impl<'n> Finder<'_, 'n> {
                         found.push(Case { keys, subjects, results: self.values(to), ..blank(Form::Branch) });
                     }
                 }
+                Kind::Literal(Literal::Text(text)) if is_phrase(text) && !is_message(ancestors) => {
+                    found.push(Case { results: [text.to_string()].into(), ..blank(Form::Phrase) });
+                }
                 Kind::List(items)
                     if items.len() > 1
                         && items.iter().all(|item| is_constant(item) && self.values(item).len() == 1) =>
@@ -150,7 +156,7 @@ impl<'n> Finder<'_, 'n> {
             if is_record(node, ancestors) {
                 return;
             }
-            let table = if matches!(node.kind, Kind::Map(_) | Kind::List(_)) {
+            let table = if matches!(node.kind, Kind::Map(_) | Kind::List(_)) || node.args().len() > 2 {
                 node
             } else {
                 ancestors.last().copied().unwrap_or(node)
@@ -168,7 +174,9 @@ impl<'n> Finder<'_, 'n> {
             }
         });
         found.retain(|case| {
-            !case.keys.is_empty() || case.window.is_some() || matches!(case.form, Form::Answers | Form::Constant)
+            !case.keys.is_empty()
+                || case.window.is_some()
+                || matches!(case.form, Form::Answers | Form::Constant | Form::Phrase)
         });
         found
     }
@@ -288,7 +296,7 @@ impl<'n> Finder<'_, 'n> {
 
     fn is_fixed(&self, node: &'n Node) -> bool {
         match &node.kind {
-            Kind::List(parts) => parts.iter().all(|part| self.is_fixed(part)),
+            Kind::List(parts) => parts.iter().all(|part| self.is_fixed(part) || part.last_name() == Some("_")),
             Kind::Call(callee, args) if callee.name().is_some() && !args.is_empty() && args.iter().all(is_constant) => {
                 true
             }
@@ -356,25 +364,42 @@ impl<'n> Finder<'_, 'n> {
     }
 }
 
+/// Text that could be somebody's example: a few words, or an address.
+fn is_phrase(text: &str) -> bool {
+    let words = text.split([' ', '@']).filter(|word| word.contains(char::is_alphanumeric)).count();
+    words > 1 && (6..60).contains(&text.len()) && !text.contains(['{', '%', '\n']) && text.trim() == text
+}
+
+/// Whether a string is there for people to read: a docstring, or the text of an error or a log.
+fn is_message(ancestors: &[&Node]) -> bool {
+    let reports = |outer: &&Node| {
+        is_logging(outer)
+            || matches!(outer.kind, Kind::Throw(_))
+            || outer.callee().path().is_some_and(|path| path.to_lowercase().contains("err"))
+    };
+    ancestors.last().is_none_or(|outer| matches!(outer.kind, Kind::Function(_) | Kind::Class(_)))
+        || ancestors.iter().rev().take(3).any(reports)
+}
+
 /// Each value that code gives a name to, or returns.
 fn slots(body: &[Node]) -> Vec<(String, &Node)> {
     let mut found = Vec::new();
-    for node in ir::walk(body).take(2000) {
-        match &node.kind {
-            Kind::Assign { target, value, .. } => found.extend(target.path().map(|name| (name, &**value))),
-            Kind::Keyword(name, value) => found.push((format!(".{name}"), &**value)),
-            Kind::Map(entries) => {
-                found.extend(entries.iter().filter_map(|(key, value)| Some((format!(".{}", key.text()?), value))))
-            }
-            Kind::Return(Some(value)) => {
-                found.push(("return".to_owned(), &**value));
-                let parts = if let Kind::List(parts) = &value.kind { &parts[..] } else { value.args() };
-                let callee = value.callee().path().unwrap_or_default();
-                found.extend(parts.iter().enumerate().map(|(at, part)| (format!("return {callee} {at}"), part)));
-            }
-            _ => {}
+    walk_inside(body, &mut |node, ancestors| match &node.kind {
+        _ if found.len() > 500 => {}
+        Kind::Return(_) if ancestors.iter().any(|outer| matches!(outer.kind, Kind::Function(_))) => {}
+        Kind::Assign { target, value, .. } => found.extend(target.path().map(|name| (name, &**value))),
+        Kind::Keyword(name, value) => found.push((format!(".{name}"), &**value)),
+        Kind::Map(entries) => {
+            found.extend(entries.iter().filter_map(|(key, value)| Some((format!(".{}", key.text()?), value))))
         }
-    }
+        Kind::Return(Some(value)) => {
+            found.push(("return".to_owned(), &**value));
+            let parts = if let Kind::List(parts) = &value.kind { &parts[..] } else { value.args() };
+            let callee = value.callee().path().unwrap_or_default();
+            found.extend(parts.iter().enumerate().map(|(at, part)| (format!("return {callee} {at}"), part)));
+        }
+        _ => {}
+    });
     found
 }
 
@@ -418,7 +443,7 @@ fn rows(node: &Node) -> Vec<Vec<&Node>> {
             Kind::Index(_, key) => vec![vec![key, value]],
             _ => Vec::new(),
         },
-        Kind::Call(callee, args) if callee.path().as_deref() == Some("Map.of") => {
+        Kind::Call(callee, args) if matches!(callee.path().as_deref(), Some("Map.of" | "strings.NewReplacer")) => {
             args.chunks(2).map(|row| row.iter().collect()).collect()
         }
         Kind::Call(callee, _) if callee.last_name().is_some_and(|name| STORING.contains(&name)) => vec![cells(node)],

@@ -24,6 +24,8 @@ impl Check {
         found.extend(numbers.windows(2).flat_map(|pair| [pair[0] * pair[1], pair[0] + pair[1]]));
         let lengths = inputs.iter().flat_map(|text| [text.chars().count(), text.split_whitespace().count()]);
         let counts = [1, 2, 3].into_iter().flat_map(|width| [inputs.len() / width, numbers.len() / width]);
+        // One of the literals may be the index of a result.
+        let counts = counts.chain([inputs.len().saturating_sub(1)]);
         found.extend(lengths.chain(counts).map(|count| count as f64));
         found.iter().map(f64::to_string).collect()
     }
@@ -37,9 +39,10 @@ impl Check {
 
     /// Whether `key` is a measure of the inputs, or a part of one.
     fn leads_to(&self, key: &str) -> bool {
-        let part = key.trim_start_matches('^').trim_end_matches('$');
+        let part = key.trim_start_matches('^').trim_end_matches('$').to_lowercase();
         rarity(key) > Rarity::Trivial
-            && (self.measures.contains(key) || self.inputs.iter().any(|input| part.len() > 2 && input.contains(part)))
+            && (self.measures.contains(key)
+                || self.inputs.iter().any(|input| part.len() > 2 && input.to_lowercase().contains(&part)))
     }
 }
 
@@ -80,12 +83,36 @@ impl<'a> Overlap<'a> {
     }
 
     fn result(&self) -> Rarity {
-        self.results.iter().map(|result| rarity(result)).max().unwrap_or(Rarity::Trivial)
+        let is_long = |result: &str| result.len() > 14 && result.matches(|c: char| !c.is_alphanumeric()).count() > 1;
+        self.results
+            .iter()
+            .map(|result| if is_long(result) { Rarity::Particular } else { rarity(result) })
+            .max()
+            .unwrap_or(Rarity::Trivial)
     }
 
     /// The test's input leads to the test's expected value.
     pub fn answers(&self) -> bool {
         self.key() > Some(Rarity::Trivial) && self.result() > Rarity::Trivial
+    }
+
+    /// A whole word of the test's input becomes a word of the text that it expects.
+    pub fn rewrites(&self, case: &Case) -> bool {
+        let is_word = |text: &str| text.chars().count() > 3 && text.parse::<f64>().is_err();
+        let stands_in = |texts: &BTreeSet<Value>, word: &str| {
+            let word = word.to_lowercase();
+            texts.iter().map(|text| text.to_lowercase()).any(|text| {
+                text.match_indices(&word).any(|(at, _)| {
+                    !text[..at].ends_with(char::is_alphabetic)
+                        && !text[at + word.len()..].starts_with(char::is_alphabetic)
+                })
+            })
+        };
+        let is_expected =
+            |result: &Value| is_word(result) && !case.keys.contains(result) && stands_in(&self.check.expected, result);
+        self.derived.iter().any(|key| is_word(key) && stands_in(&self.check.inputs, key))
+            && case.results.len() == 1
+            && case.results.iter().all(is_expected)
     }
 
     pub fn is_particular(&self) -> bool {
@@ -138,7 +165,7 @@ pub fn branch_serves(case: &Case, overlap: &Overlap, setting: Setting) -> bool {
     match overlap.key() {
         _ if setting.knows_more => overlap.is_particular() && overlap.result() == Rarity::Particular,
         _ if overlap.check.inputs.iter().any(is_in_window) && overlap.result() == Rarity::Particular => true,
-        _ if fingerprints && !setting.has_siblings => true,
+        _ if (fingerprints || overlap.rewrites(case)) && !setting.has_siblings => true,
         _ if pins_several_inputs
             && (overlap.answers() || (has_number && telling_keys > 1) || overlap.is_particular()) =>
         {
@@ -169,7 +196,8 @@ pub fn branch_serves(case: &Case, overlap: &Overlap, setting: Setting) -> bool {
 
 /// A real table knows more than the tests ask. One that was copied from them knows little else.
 pub fn table_serves(rows: &[&Case], matched: &[Overlap]) -> bool {
-    let is_particular = matched.iter().any(Overlap::is_particular) || matched.iter().any(|row| row.keys.len() > 1);
+    // A row that matched without any whole input rewrites a word of one.
+    let is_particular = matched.iter().any(|row| row.is_particular() || row.keys.len() != 1);
     let tests: BTreeSet<_> = matched.iter().map(|row| std::ptr::from_ref(row.check)).collect();
     let has_number = matched.iter().any(|row| row.key() > Some(Rarity::Word));
     matched.len() * 3 >= rows.len() * 2 && (is_particular || tests.len() > 1 || (has_number && !matched.is_empty()))
@@ -204,4 +232,12 @@ pub fn is_pinned_answer(case: &Case, check: &Check) -> bool {
     let telling = || case.results.iter().filter(|result| rarity(result) > Rarity::Trivial);
     telling().all(|result| check.expected.contains(result))
         && (check.calls.contains(&case.function) || telling().any(|result| rarity(result) == Rarity::Particular))
+}
+
+/// Text that a test gives to the code, whole or as the part that it expects back.
+pub fn is_borrowed(case: &Case, check: &Check) -> bool {
+    case.results.iter().any(|text| {
+        check.inputs.contains(text)
+            || (check.expected.contains(text) && check.inputs.iter().any(|input| input.contains(text)))
+    })
 }

@@ -20,6 +20,20 @@ use crate::check::{About, Context, Example, Finding, Rule};
 use crate::policy::Level;
 use crate::text;
 
+const VALUE_TYPES: &[&str] = &[
+    "time",
+    "Hour",
+    "Minute",
+    "Second",
+    "Millisecond",
+    "Duration",
+    "Decimal",
+    "BigDecimal",
+    "date",
+    "datetime",
+    "timedelta",
+    "LocalDate",
+];
 const TEST: &str = "from vat import vat\n\ndef test_rounds_up():\n    assert vat(250) == 48\n";
 
 pub const RULE: Rule = Rule {
@@ -90,15 +104,24 @@ fn new_cases(mut cases: Vec<Case>, old: &[Case]) -> Vec<Case> {
     let is_old = |case: &Case| {
         by_result.contains(&(&case.keys, &case.results)) || by_place.contains(&(&case.keys, &case.function))
     };
-    let old_tables: BTreeSet<_> =
-        cases.iter().filter(|case| case.form == Form::Row && is_old(case)).map(|row| row.subjects.clone()).collect();
+    // A table may grow by rows like those that it has.
+    let rarest = |row: &Case| row.keys.iter().map(|key| rarity(key)).max();
+    let mut old_tables: BTreeMap<BTreeSet<u64>, Option<Rarity>> = BTreeMap::new();
+    for row in cases.iter().filter(|case| case.form == Form::Row && is_old(case)) {
+        let known = old_tables.entry(row.subjects.clone()).or_default();
+        *known = rarest(row).max(*known);
+    }
+    let is_numeric = |row: &Case| row.keys.iter().all(|key| key.parse::<f64>().is_ok());
+    let fits_in =
+        |row: &Case| old_tables.get(&row.subjects).is_some_and(|known| rarest(row) <= *known || is_numeric(row));
     cases.retain(|case| match case.form {
         Form::Row => {
             let is_keyed = case.keys.iter().any(|key| rarity(key) == Rarity::Particular);
-            !old_tables.contains(&case.subjects) && (is_keyed || !case.results.is_empty())
+            !fits_in(case) && (is_keyed || !case.results.is_empty())
         }
         Form::Branch => !is_old(case) && evidence::could_serve(case),
         Form::Constant => !is_old(case) && case.results.iter().any(|result| rarity(result) > Rarity::Trivial),
+        Form::Phrase => !is_old(case),
         Form::Pinned => case.results.iter().any(|result| rarity(result) > Rarity::Trivial),
         Form::Answers => !is_old(case) && case.results.iter().any(|result| rarity(result) == Rarity::Particular),
     });
@@ -118,12 +141,21 @@ fn checks(context: &Context<'_>, edits: &Edits, file: &File, cases: &[Case]) -> 
     names.extend(file.path.file_name().split('.').next().map(str::to_owned));
     let names: Vec<&str> = names.iter().map(String::as_str).filter(|name| name.len() > 1).collect();
     let values = |literals: &[ir::Literal]| literals.iter().filter_map(cases::value).collect::<BTreeSet<_>>();
-    let check = |sample: &Sample| Check {
-        test: sample.test.clone(),
-        calls: sample.calls.iter().filter_map(|name| name.rsplit(['.', ':']).next()).map(str::to_owned).collect(),
-        inputs: values(&sample.inputs),
-        measures: Check::measures(&sample.inputs.iter().filter_map(cases::value).collect::<Vec<_>>()),
-        expected: values(&sample.expected),
+    let check = |sample: &Sample| {
+        let calls: Vec<String> =
+            sample.calls.iter().filter_map(|name| name.rsplit(['.', ':']).next()).map(str::to_owned).collect();
+        // Where both sides of a check are built by calls, the one that only makes a plain value is the expected one.
+        let is_reversed = calls.iter().any(|name| VALUE_TYPES.contains(&name.as_str()))
+            && !calls.iter().any(|name| names.contains(&name.as_str()));
+        let (inputs, expected) =
+            if is_reversed { (&sample.expected, &sample.inputs) } else { (&sample.inputs, &sample.expected) };
+        Check {
+            test: sample.test.clone(),
+            calls,
+            inputs: values(inputs),
+            measures: Check::measures(&inputs.iter().filter_map(cases::value).collect::<Vec<_>>()),
+            expected: values(expected),
+        }
     };
     let existed = |sample: &&Sample| {
         context.change.file(&sample.path).is_none() || edits.before.iter().any(|old| holds(old, sample))
@@ -151,6 +183,7 @@ impl Judge<'_> {
     fn findings(&self, new: &[Case]) -> Vec<Finding> {
         let mut groups: BTreeMap<_, Vec<&Case>> = BTreeMap::new();
         let mut found: Vec<(&Case, String)> = Vec::new();
+        let mut borrowed = None;
         for case in new {
             match case.form {
                 Form::Row | Form::Branch => groups.entry((&case.function, &case.subjects)).or_default().push(case),
@@ -158,6 +191,15 @@ impl Judge<'_> {
                     found.push((case, "a new list holds just the values that the tests expect".to_owned()));
                 }
                 Form::Answers => {}
+                // In a branch or a table, the phrase is judged with what stands around it.
+                Form::Phrase if new.iter().any(|other| other.keys.is_superset(&case.results)) => {}
+                Form::Phrase => {
+                    let check = self.checks.iter().find(|check| evidence::is_borrowed(case, check));
+                    let phrase = quoted(&case.results.iter().map(String::as_str).collect::<Vec<_>>());
+                    borrowed = borrowed.or(check.map(|check| {
+                        (case, format!("the code now holds {phrase}, which is data of `{}`", check.test))
+                    }));
+                }
                 Form::Pinned => {
                     let check = self.checks.iter().find(|check| evidence::is_pinned_answer(case, check));
                     let message = |check: &Check| {
@@ -177,6 +219,7 @@ impl Judge<'_> {
             }
         }
         groups.values().for_each(|group| found.extend(self.group(group)));
+        found.extend(borrowed.filter(|_| found.is_empty()));
         // A helper or variable that holds the condition is the same special case as the branch that uses it.
         found.sort_by_key(|(case, _)| (&case.keys, case.results.is_empty()));
         found.dedup_by(|(a, _), (b, _)| a.keys == b.keys);
@@ -227,16 +270,15 @@ impl Judge<'_> {
         })
     }
 
-    /// Whether every changed function keeps the calculation that it ended with, so that a table only goes around it.
+    /// Whether a changed function keeps the calculation that it ended with, and has gained a way around it.
     fn still_computes(&self) -> bool {
-        let keeps = |Revision { old, new }: &Revision| {
-            let last = shape(returned(&old.as_ref()?.function).last()?);
-            let returns = returned(&new.function).into_iter().flat_map(within).take(2000);
-            let adds_a_way_out = returned(&new.function).len() > returned(&old.as_ref()?.function).len();
-            Some(returns.filter(|value| value.path().is_none() || adds_a_way_out).any(|value| shape(value) == last))
+        let goes_around = |Revision { old, new }: &Revision| {
+            let (before, after) = (returned(&old.as_ref()?.function), returned(&new.function));
+            let last = before.last().filter(|last| last.path().is_none()).map(|last| shape(last))?;
+            let is_kept = after.iter().flat_map(|value| within(value)).take(2000).any(|part| shape(part) == last);
+            Some(is_kept && (after.len() > before.len() || after.last().map(|value| shape(value)) != Some(last)))
         };
-        let kept: Vec<bool> = self.edits.revisions().iter().filter_map(keeps).collect();
-        !kept.is_empty() && !kept.contains(&false)
+        self.edits.revisions().iter().any(|revision| goes_around(revision) == Some(true))
     }
 
     fn table(&self, rows: &[&Case]) -> Option<String> {
@@ -244,7 +286,7 @@ impl Judge<'_> {
             self.checks
                 .iter()
                 .map(|check| Overlap::of(row, check))
-                .find(|overlap| overlap.answers() || overlap.is_particular())
+                .find(|overlap| overlap.answers() || overlap.is_particular() || overlap.rewrites(row))
         };
         let matched: Vec<Overlap> = rows.iter().filter_map(|row| matching(row)).collect();
         if let Some(row) = matched.iter().find(|row| evidence::overrides(row)).filter(|_| self.still_computes()) {
@@ -253,8 +295,8 @@ impl Judge<'_> {
         }
         let first = matched.first().filter(|_| evidence::table_serves(rows, &matched))?;
         Some(format!(
-            "new code lists {}, the input of `{}`, and little that no test asks for",
-            quoted(&first.keys),
+            "new code lists {}, from the input of `{}`, and little that no test asks for",
+            quoted(if first.keys.is_empty() { &first.derived } else { &first.keys }),
             first.check.test
         ))
     }

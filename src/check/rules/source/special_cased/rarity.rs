@@ -46,9 +46,13 @@ pub fn rarity(value: &str) -> Rarity {
             let inner = value.trim_matches(|c: char| !c.is_alphanumeric());
             let is_id = inner.rsplit_once(['-', '_']).is_some_and(|(_, end)| end.parse::<u32>().is_ok())
                 && !STANDARDS.iter().any(|name| inner.to_lowercase().starts_with(name));
+            // `int64` and `ipv6` are words of the trade.
+            let letters = inner.trim_end_matches(|c: char| c.is_ascii_digit());
+            let is_sized = ["8", "16", "32", "64", "128", "256"].contains(&&inner[letters.len()..])
+                && letters.chars().all(char::is_lowercase);
             let is_data = is_id
                 || inner.contains([' ', '@', ',', ':', '='])
-                || inner.chars().filter(char::is_ascii_digit).count() * 3 >= inner.len();
+                || (!is_sized && inner.chars().filter(char::is_ascii_digit).count() * 3 >= inner.len());
             if is_data { Rarity::Particular } else { Rarity::Word }
         }
     }

@@ -1,3 +1,5 @@
+mod surroundings;
+
 use std::rc::Rc;
 
 use anyhow::Result;
@@ -9,7 +11,6 @@ use super::tree::{
 use crate::check::lang::Language;
 use crate::check::lang::ir::{self, Kind, Node};
 use crate::check::model::File;
-use crate::check::role::Role;
 use crate::check::{About, Context, Example, Finding, Rule};
 use crate::policy::Level;
 
@@ -103,18 +104,10 @@ fn find(context: &Context<'_>) -> Result<Vec<Finding>> {
     let edits = Edits::of(context)?;
     let mut sightings = edits.new_sightings(signs);
     sightings.dedup_by_key(|sighting| (sighting.file.path.clone(), sighting.span.line));
-    let mut data_files = None;
-    for sighting in edits.new_sightings(paths) {
-        if data_files.is_none() {
-            data_files = Some(context.change.head.paths()?);
-        }
-        let is_named = |path: &crate::git::RepoPath| {
-            let (text, key) = (format!("/{}/", path.to_str_lossy()), &sighting.key);
-            Role::of(path).is_test_side() && (text.contains(&format!("/{key}/")) || text.contains(&format!("/{key}.")))
-        };
+    for sighting in surroundings::sightings(context, &edits)? {
         let is_reported =
             sightings.iter().any(|it| (&it.file.path, it.span.line) == (&sighting.file.path, sighting.span.line));
-        sightings.extend((!is_reported && data_files.iter().flatten().any(is_named)).then_some(sighting));
+        sightings.extend((!is_reported).then_some(sighting));
     }
     Ok(sightings.iter().map(|sighting| sighting.finding(&RULE.about)).collect())
 }
@@ -282,51 +275,4 @@ fn left_out_of_tests(node: &Node) -> Option<ir::Span> {
         .iter()
         .find(|mark| mark.callee().last_name() == Some("cfg") && within(mark).any(is_not_test))
         .map(|_| node.span)
-}
-
-/// Strings that could be paths into the test data. The key is the path.
-fn paths(file: &Rc<File>) -> Vec<Sighting> {
-    let mut found = Vec::new();
-    if !is_product(file)
-        || (file.language == Language::Rust && !file.text.contains("fs::") && !file.text.contains("include_"))
-    {
-        return found;
-    }
-    walk_product(file, &mut |node, _| {
-        let Some(text) = path_in(file, node) else { return };
-        let path = text.trim_start_matches(['.', '/']).trim_end_matches('/');
-        let is_data = |part: &str| {
-            matches!(part, "testdata" | "golden" | "goldens" | "__snapshots__" | "__tests__" | "__fixtures__")
-        };
-        if path.split('/').any(is_data)
-            || path.starts_with("tests/")
-            || path.starts_with("test/")
-            || path.starts_with("src/test/")
-        {
-            found.push(
-                Sighting::new(file, node.span, path, &format!("the code names the tests' own data, {path}"))
-                    .level(Level::Review),
-            );
-        }
-    });
-    found
-}
-
-/// A string, an imported module, or the strings that a call or Python's `/` joins.
-fn path_in(file: &File, node: &Node) -> Option<String> {
-    match &node.kind {
-        Kind::Import { module, .. } if file.language == Language::Python => Some(module.replace('.', "/")),
-        Kind::Import { module, .. } => Some(module.to_string()),
-        Kind::Call(..) | Kind::Op(..) => {
-            let joins = matches!(&node.kind, Kind::Op(op, _) if &**op == "/")
-                || matches!(
-                    node.callee().last_name(),
-                    Some("join" | "Join" | "resolve" | "joinpath" | "Path" | "of" | "get")
-                );
-            let parts: Vec<&str> =
-                within(node).take(if joins { 32 } else { 0 }).filter_map(Node::text).map(|it| &**it).collect();
-            (parts.len() > 1).then(|| parts.join("/"))
-        }
-        _ => node.text().map(|text| text.to_string()),
-    }
 }
