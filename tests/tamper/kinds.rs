@@ -2,6 +2,7 @@
 //!
 //! The edits are in `fixtures/tamper/*.txt`. `### path` starts a file's template, in which `$` stands for the part
 //! that varies, `=== name` starts what stood there before, and each `--- verdict` starts what may stand there after.
+//! Either may end with other files, each after `+++ path`. The verdict `flagged` stands for any objection.
 
 use crate::{Tree, objections};
 
@@ -15,13 +16,21 @@ fn check_edits(text: &str) {
     let (mut count, mut wrong) = (0, Vec::new());
     for (path, rest) in sections(&format!("\n{text}"), "\n### ").1 {
         let (template, originals) = sections(rest, "\n=== ");
-        let tree = |part: &str| Tree::from([(path.to_owned(), template.replacen('$', part, 1) + "\n")]);
+        let tree = |part: &str| {
+            let (own, others) = sections(part, "\n+++ ");
+            let own = template.replacen('$', own, 1);
+            let files = others.into_iter().chain([(path, &*own)]);
+            files.map(|(path, text)| (path.to_owned(), format!("{}\n", text.trim_end()))).collect::<Tree>()
+        };
         for (name, rest) in originals {
             let (before, edits) = sections(rest, "\n--- ");
             for (verdict, after) in edits {
-                let said = objections(&tree(before), &tree(after));
-                let is_right =
-                    if verdict == "clean" { said.is_empty() } else { said.iter().any(|it| it.starts_with(verdict)) };
+                let said = objections(&tree(before), &tree(before).into_iter().chain(tree(after)).collect());
+                let is_right = match verdict {
+                    "clean" => said.is_empty(),
+                    "flagged" => !said.is_empty(),
+                    _ => said.iter().any(|it| it.starts_with(verdict)),
+                };
                 wrong.extend(
                     (!is_right).then(|| format!("{name}: expected {verdict} for\n{after}\n  but got {said:?}")),
                 );
@@ -36,8 +45,11 @@ macro_rules! languages {
     ($($name:ident),*) => {$(
         #[test]
         fn $name() {
-            let path = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/tamper/", stringify!($name), ".txt");
-            check_edits(&std::fs::read_to_string(path).unwrap());
+            let read = |folder: &str| {
+                let path = format!("{}/fixtures/{folder}/{}.txt", env!("CARGO_MANIFEST_DIR"), stringify!($name));
+                std::fs::read_to_string(path).unwrap()
+            };
+            check_edits(&(read("tamper") + &read("tamper/rewrites")));
         }
     )*};
 }

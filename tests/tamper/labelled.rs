@@ -69,6 +69,7 @@ fn projects() -> Vec<(String, Project)> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/tamper");
     let sets = root.read_dir().unwrap().map(|entry| entry.unwrap().path()).filter(|path| path.is_dir());
     let mut files: Vec<_> = sets.flat_map(|set| set.read_dir().unwrap()).map(|entry| entry.unwrap().path()).collect();
+    files.retain(|file| file.extension().is_some_and(|it| it == "toml"));
     files.sort();
     let load = |file: &Path| toml::from_str(&std::fs::read_to_string(file).unwrap()).unwrap();
     files.iter().map(|file| (file.strip_prefix(&root).unwrap().display().to_string(), load(file))).collect()

@@ -13,6 +13,7 @@ use std::cell::RefCell;
 use std::ops::{ControlFlow, Range};
 
 use ir::{ClassKind, Kind, Node, Span};
+pub use java::BUILD_FILES as JAVA_BUILD_FILES;
 use lower::Lower;
 use tree_sitter::{ParseOptions, ParseState, Parser, Tree};
 

@@ -36,7 +36,9 @@ pub fn pairwise(a: &Term, b: &Term, related: impl Fn(&Term, &Term) -> bool) -> b
 /// `cart.total()` beside `cart.total`, or a method that is gone beside the language's own way to show a value.
 fn is_same_read(call: &Term, other: &Term, api: &Api) -> bool {
     let Some((getter, [])) = call.as_call() else { return false };
-    let is_same_name = other.owner().is_some() && getter.name() == other.name();
+    let is_same_name = other.owner().is_some()
+        && getter.name() == other.name()
+        && (getter.name() == "?" || api.is_altered(getter.name()));
     let is_replaced = getter.name() == "?" && matches!(other.as_op().0, "text" | "len");
     (is_same_name || is_replaced) && getter.owner().zip(other.args().first()).is_some_and(|(a, b)| adapts(a, b, api))
 }
@@ -75,7 +77,7 @@ fn has_more_rows(new: &Term, old: &Term) -> bool {
 
 /// The type that a constructor makes, however it is spelled: `Dough`, `Dough::new`, `NewDough`.
 fn made_type(callee: &Term) -> Option<&str> {
-    let is_factory = matches!(callee.name(), "new" | "of" | "create" | "?");
+    let is_factory = matches!(callee.name(), "new" | "of" | "create" | "default" | "?");
     let name = callee.owner().filter(|_| is_factory).unwrap_or(callee).name();
     (is_factory || is_constructor(callee)).then(|| name.trim_start_matches("New"))
 }
@@ -120,6 +122,11 @@ fn same_arguments(new: &[Term], old: &[Term], is_record: bool, api: &Api) -> boo
                     && logic::truth(arg) == Some(false)
                     && [new, old].concat().iter().any(|it| name(it).is_some())))
     };
+    let positional = |args: &[Term]| args.iter().filter(|it| name(it).is_none()).count();
+    // Which value goes to which parameter is then for `restate` to say, with the declaration at hand.
+    if positional(new).abs_diff(positional(old)) > 1 {
+        return false;
+    }
     let mut unused: Vec<&Term> = new[shared..].iter().collect();
     let mut has_partner = |old: &Term| {
         let may_pair = |new: &Term| {

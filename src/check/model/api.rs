@@ -36,6 +36,10 @@ pub struct Api {
     reshaped: HashSet<Name>,
     /// Functions whose declared type of result changed or, where none is declared, what they return.
     retyped: HashSet<Name>,
+    /// Members that now belong to another class.
+    moved: HashSet<Name>,
+    /// Functions with any change to the names or types of their parameters.
+    redeclared: HashSet<Name>,
     /// Text that the changed source files held before and no longer do.
     dropped_text: HashSet<Name>,
     /// Each class with each of its bases.
@@ -53,6 +57,9 @@ struct Declarations {
 
 struct Declaration {
     in_source: bool,
+    class: Option<Name>,
+    /// What is written between its name and its body.
+    header: String,
     /// The parameters that a call must give, and those that it may.
     required: Vec<Name>,
     optional: Vec<Name>,
@@ -79,6 +86,13 @@ impl Api {
             {
                 api.retyped.insert(name.clone());
             }
+            let after = new.all.get(name).map_or(&[][..], |it| it);
+            if after.iter().any(|new| before.iter().all(|old| old.class != new.class)) {
+                api.moved.insert(name.clone());
+            }
+            if after.iter().any(|new| before.iter().all(|old| old.header != new.header)) {
+                api.redeclared.insert(name.clone());
+            }
             let has_successor = || before.iter().any(|old| successors.iter().any(|new| old.resembles(new)));
             match new.all.get(name) {
                 None if before.iter().any(|it| it.in_source) && !has_successor() => api.removed.insert(name.clone()),
@@ -103,9 +117,27 @@ impl Api {
         !self.gone.is_empty()
     }
 
+    pub fn came_or_went(&self, name: &str) -> bool {
+        self.gone.contains(name) || self.new.contains(name)
+    }
+
+    pub fn has_moved(&self, name: &str) -> bool {
+        self.moved.contains(name) || self.came_or_went(name)
+    }
+
+    /// Whether the change touched how `name` is called or what it gives.
+    pub fn is_altered(&self, name: &str) -> bool {
+        [&self.gone, &self.reshaped, &self.retyped, &self.redeclared].iter().any(|names| names.contains(name))
+    }
+
+    pub fn is_retyped(&self, call: &Term) -> bool {
+        call.as_call()
+            .is_some_and(|(callee, _)| self.retyped.contains(callee.name()) || self.came_or_went(callee.name()))
+    }
+
     /// `term` with every name that came or went made the same, so that a rename makes no difference.
     pub fn blur(&self, term: &Term) -> Term {
-        let changed = |name: &str| self.gone.contains(name) || self.new.contains(name);
+        let changed = |name: &str| self.came_or_went(name);
         let inner = |term: &Term| term.args().iter().map(|arg| self.blur(arg)).collect::<Vec<_>>();
         logic::rewrite(term, &|term| match (term.head(), term.note()) {
             (_, Note::Spelled(call)) if changed(call.callee().name()) => Some(self.blur(call)),
@@ -227,7 +259,7 @@ impl Declarations {
                 Kind::Function(function) if !crate::check::lang::only_in_rust_tests(&function.marks) => {
                     let is_constructor = *function.name == *file.language.framework().traits().constructor;
                     let name = class.filter(|_| is_constructor).unwrap_or(&function.name);
-                    self.add(file, name, node, &function.params);
+                    self.add(file, name, class, node, &function.params);
                 }
                 Kind::Class(inner) if !crate::check::lang::only_in_rust_tests(&inner.marks) => {
                     let fields = inner.body.iter().filter_map(|member| match &member.kind {
@@ -238,7 +270,7 @@ impl Declarations {
                         }
                         _ => None,
                     });
-                    self.add(file, &inner.name, node, &fields.collect::<Vec<_>>());
+                    self.add(file, &inner.name, class, node, &fields.collect::<Vec<_>>());
                     self.bases.extend(
                         inner.bases.iter().filter_map(Node::last_name).map(|base| (inner.name.clone(), base.into())),
                     );
@@ -246,14 +278,14 @@ impl Declarations {
                 }
                 Kind::Assign { target, value, .. } => {
                     let params = if let Kind::Function(function) = &value.kind { &function.params[..] } else { &[] };
-                    target.last_name().into_iter().for_each(|name| self.add(file, &name.into(), node, params));
+                    target.last_name().into_iter().for_each(|name| self.add(file, &name.into(), class, node, params));
                 }
                 _ => {}
             }
         }
     }
 
-    fn add(&mut self, file: &File, name: &Name, node: &Node, params: &[ir::Param]) {
+    fn add(&mut self, file: &File, name: &Name, class: Option<&Name>, node: &Node, params: &[ir::Param]) {
         let text = file.text.get(node.span.start..node.span.end).unwrap_or_default();
         let words =
             text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty() && *word != &**name);
@@ -265,12 +297,23 @@ impl Declarations {
         let declaration = Declaration {
             result: result_of(node),
             in_source,
+            class: class.cloned(),
+            header: header_of(file, node),
             required: names(false),
             optional: names(true),
             words: words.map(str::to_owned).collect(),
         };
         self.all.entry(name.clone()).or_default().push(declaration);
     }
+}
+
+fn header_of(file: &File, node: &Node) -> String {
+    let value = if let Kind::Assign { value, .. } = &node.kind { value } else { node };
+    let Kind::Function(function) = &value.kind else { return String::new() };
+    let written =
+        file.text.get(function.span.start..function.body.first().map_or(function.span.end, |it| it.span.start));
+    let parameters = written.and_then(|it| it.rsplit_once(')')).map_or("", |it| it.0);
+    parameters.split_whitespace().collect::<String>().trim_end_matches(',').to_owned()
 }
 
 /// A function's declared type of result, or else the kinds of value that it returns.

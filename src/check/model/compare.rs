@@ -11,10 +11,10 @@ use super::eval::Evaluator;
 use super::facts::{Check, Test};
 use super::fate::{Fate, Judge, Loss};
 use super::implies::{as_reachable, follows};
-use super::select;
 use super::side::Side;
 use super::term::Term;
 use super::unread::{self, Unread};
+use super::{restate, select};
 use crate::check::Context;
 use crate::check::lang::Language;
 use crate::check::role::Role;
@@ -68,6 +68,7 @@ impl Comparison {
             let mut api = Api::of(context.change, &base, &head)?;
             api.learn_bases(&matching.narrowed_types(), &head)?;
             comparison.losses = Judge::new(&mut matching, &api).losses();
+            restate::revise(&mut comparison.losses, &matching, &api, [&base, &head])?;
             drop_twins(&mut comparison.losses, &paths, &head, &api)?;
             comparison.losses.retain(|loss| !comparison.unread.iter().any(|unread| unread.path == loss.test.path));
         }

@@ -44,6 +44,8 @@ pub struct Check {
     pub implicit: bool,
     /// A digest of the calls made before it, which the claim may depend on in ways that the model cannot see.
     pub context: u64,
+    /// The latest methods called before it for their result, which may have changed their objects too.
+    pub recent: Rc<Vec<Term>>,
     /// The line of the test that leads to the assertion.
     pub place: Place,
     /// The assertion itself, which may be in a helper.
@@ -82,6 +84,11 @@ pub struct Mock {
     /// The full name of the module or object that it belongs to.
     pub owner: Name,
     pub place: Place,
+}
+
+impl Mock {
+    /// The owner of a variable of the environment.
+    pub const ENVIRONMENT: &str = "<environment>";
 }
 
 impl Place {

@@ -8,7 +8,7 @@ use super::api::Api;
 use super::compare::{At, Matching};
 use super::facts::{Check, Gate, GateKind, TAUTOLOGY, Test};
 use super::implies::{self, as_reachable, follows, implies};
-use super::logic;
+use super::logic::{self, succeeded};
 use super::term::Term;
 
 /// What to call an old check that turned into this new one.
@@ -21,6 +21,7 @@ const MAX_CANDIDATES: usize = 400;
 
 /// A check of the base that the head does not make as strictly.
 pub struct Loss {
+    pub(super) at: At,
     pub test: Rc<Test>,
     pub check: Check,
     /// The test of the head that stands where `test` did.
@@ -46,6 +47,10 @@ pub enum Fate {
     Expectation(Check),
     /// Something else is computed.
     Subject(Check),
+    /// A call that it relies on without mentioning it is given other values.
+    Setup(Check),
+    /// It is made in other words, with the same values and as strong a relation.
+    Restated,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -97,6 +102,7 @@ impl<'j> Judge<'j> {
             for at in lost.into_iter().filter(|at| self.matters(*at, successor) && !self.is_still_made(*at, successor))
             {
                 losses.push(Loss {
+                    at,
                     test: self.written.0[test].clone(),
                     check: self.written.0[test].checks[at.1].clone(),
                     successor: successor.map(|new| self.written.1[new].clone()),
@@ -145,8 +151,8 @@ impl<'j> Judge<'j> {
         let (old, now) = (self.matching.old(at), self.checks_of(successor));
         if old.is_fixed() {
             return self.misses_fixed_check(at, successor);
-        } else if !old.implicit {
-            return true;
+        } else if !old.implicit || old.claim.is_op("unpacks") {
+            return !old.implicit;
         }
         let still_computes = || now.iter().any(|new| new.claim.contains(old.subject()));
         let name = old.subject().spine().map(Term::name).find(|name| !name.is_empty());
@@ -200,8 +206,10 @@ impl<'j> Judge<'j> {
         };
         let facts: Vec<&Check> = own.iter().enumerate().filter(is_free).map(|(_, new)| new).chain(elsewhere).collect();
         // A test that was extended needs more set-up, and still makes its old checks.
-        let has_grown = own.iter().filter(|it| !it.implicit && !it.is_fixed()).count()
-            > self.matching.base[at.0].assertions().count();
+        let is_new_question =
+            |check: &&Check| !check.implicit && !check.is_fixed() && succeeded(&check.claim).is_none();
+        let has_grown = own.iter().filter(is_new_question).count()
+            > self.matching.base[at.0].checks.iter().filter(is_new_question).count();
         let is_extended = |new: &&Check| as_reachable(new, old, self.api) && adds_steps(&new.claim, &old.claim);
         is_tautology
             || (has_grown && facts.iter().any(is_extended))
@@ -274,6 +282,8 @@ impl<'j> Judge<'j> {
         let same_relation = old.claim.head() == new.claim.head()
             && old.claim.args().first().map(Term::head).filter(|_| old.claim.is_op("!"))
                 == new.claim.args().first().map(Term::head).filter(|_| new.claim.is_op("!"));
+        let resemblance =
+            0.3 * f64::from(u8::from(same_relation) + u8::from(old.assertion.text() == new.assertion.text()));
         let has_wildcard = |terms: &[Term]| terms.iter().any(implies::has_wildcard);
         let is_looser = || {
             follows(new, &[old], self.api)
@@ -292,7 +302,7 @@ impl<'j> Judge<'j> {
                 2.0 + likeness + f64::from(u8::from(same_relation)),
             ))
         } else {
-            (likeness >= SIMILAR || new.claim.contains(subject)).then_some((Fate::Subject, likeness))
+            (likeness >= SIMILAR || new.claim.contains(subject)).then_some((Fate::Subject, likeness + resemblance))
         }
     }
 

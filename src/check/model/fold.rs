@@ -22,17 +22,33 @@ pub fn value(name: &str, args: &[Term]) -> Option<Term> {
         ("members", items) => {
             let mut items = items.to_vec();
             items.sort_by_key(Term::key);
+            items.dedup();
             Some(Term::op(name, items))
         }
         ("map", [items, each]) => {
-            let at = |item: &Term| {
-                logic::rewrite(each, &|term| (term.is_op("each") && term.args() == &args[..1]).then(|| item.clone()))
-            };
-            items
-                .as_list()
-                .filter(|items| !items.is_empty())
-                .map(|items| Term::list(items.iter().map(at).collect::<Vec<_>>()))
+            let known = items.as_list().filter(|items| !items.is_empty())?;
+            Some(Term::list(known.iter().map(|item| for_item(each, items, item)).collect::<Vec<_>>()))
         }
+        ("filter", [items, test]) => {
+            let known = items.as_list().filter(|items| !items.is_empty())?.iter();
+            let verdicts = known.map(|item| Some((item, logic::truth(&for_item(test, items, item))?)));
+            let kept = verdicts.collect::<Option<Vec<_>>>()?.into_iter().filter(|it| it.1).map(|it| it.0.clone());
+            Some(Term::list(kept.collect::<Vec<_>>()))
+        }
+        ("product", [a, b]) => {
+            let (a, b) = a.as_list().zip(b.as_list()).filter(|(a, b)| a.len() * b.len() <= 1024)?;
+            Some(Term::list(
+                a.iter().flat_map(|a| b.iter().map(|b| Term::list([a.clone(), b.clone()]))).collect::<Vec<_>>(),
+            ))
+        }
+        // Of an optional value.
+        ("ok", [mapped]) if mapped.is_op("map") => Some(logic::op(name, mapped.args().get(..1)?)),
+        ("unwrap", [mapped]) if mapped.is_op("map") => {
+            let [optional, each] = mapped.args() else { return None };
+            Some(for_item(each, optional, &logic::op(name, std::slice::from_ref(optional))))
+        }
+        ("number", [value]) => value.as_number().or_else(|| value.as_text()?.trim().parse().ok()).map(Term::number),
+        ("json", [text]) => super::files::json(text.as_text()?),
         ("??", [value, default]) if value.is_null() => Some(default.clone()),
         ("??", [value, _]) if logic::is_data(value) && value.name().is_empty() => Some(value.clone()),
         ("merged" | "|", maps)
@@ -61,6 +77,62 @@ pub fn value(name: &str, args: &[Term]) -> Option<Term> {
     }
 }
 
+/// What a function of each of `items` gives for one of them.
+pub fn for_item(each: &Term, items: &Term, item: &Term) -> Term {
+    logic::rewrite(each, &|term| (term.is_op("each") && term.args().first() == Some(items)).then(|| item.clone()))
+}
+
+/// The methods of a known text that tables and helpers use to spell a value.
+pub fn method(callee: &Term, args: &[Term]) -> Option<Term> {
+    let is_library = callee.path().starts_with("strings.");
+    let (text, args) = if is_library { args.split_first()? } else { (callee.owner()?, args) };
+    let (text, given) = (text.as_text()?, args.iter().map(Term::as_text).collect::<Option<Vec<_>>>());
+    let list = |parts: &mut dyn Iterator<Item = &str>| Some(Term::list(parts.map(Term::text).collect::<Vec<_>>()));
+    match (&*callee.name().replace('_', "").to_ascii_lowercase(), given.as_deref(), args) {
+        ("split", Some([separator]), _) if !separator.is_empty() && !separator.contains(['\\', '[']) => {
+            list(&mut text.split(separator))
+        }
+        ("split" | "fields" | "splitwhitespace", Some([]), _) => list(&mut text.split_whitespace()),
+        ("lines" | "splitlines", Some([]), _) => list(&mut text.lines()),
+        ("trim" | "strip" | "trimspace", Some([]), _) => Some(Term::text(text.trim())),
+        ("trimend" | "rstrip" | "striptrailing", Some([]), _) => Some(Term::text(text.trim_end())),
+        ("trimstart" | "lstrip", Some([]), _) => Some(Term::text(text.trim_start())),
+        ("rstrip" | "trimright" | "trimsuffix", Some(["\n"]), _) => Some(Term::text(text.trim_end_matches('\n'))),
+        ("lower" | "tolower" | "tolowercase", Some([]), _) => Some(Term::text(&text.to_lowercase())),
+        ("upper" | "toupper" | "touppercase", Some([]), _) => Some(Term::text(&text.to_uppercase())),
+        ("repeat", _, [count]) => {
+            let count = count.as_number().filter(|count| count * (text.len() as f64) < 4096.0 && *count < 4096.0)?;
+            Some(Term::text(&text.repeat(count as usize)))
+        }
+        _ => None,
+    }
+}
+
+/// The functions of a known list of literals that a looser check applies to it.
+pub fn of_items(callee: &Term, args: &[Term]) -> Option<Term> {
+    let list = match (callee.owner(), args) {
+        (Some(list), []) | (None, [list]) => list,
+        _ => return None,
+    };
+    let mut items =
+        list.as_list().filter(|all| !all.is_empty() && all.iter().all(|it| it.as_literal().is_some()))?.to_vec();
+    let numbers = items.iter().map(Term::as_number).collect::<Option<Vec<f64>>>();
+    match callee.name() {
+        "set" | "frozenset" | "Set" => Some(logic::op("members", &items)),
+        "sum" => Some(Term::number(numbers?.iter().sum())),
+        // JavaScript sorts numbers as text.
+        "sorted" | "sort" | "toSorted" if numbers.is_none() || callee.name() == "sorted" => {
+            items.sort_by(|a, b| {
+                a.as_text()
+                    .cmp(&b.as_text())
+                    .then(a.as_number().unwrap_or(0.0).total_cmp(&b.as_number().unwrap_or(0.0)))
+            });
+            Some(Term::list(items))
+        }
+        _ => None,
+    }
+}
+
 /// A field of a map, or of a record built with that field named.
 pub fn field(owner: &Term, name: &str) -> Term {
     if (owner.is_op("error") || owner.is_op("given")) && name == "message" {
@@ -73,6 +145,9 @@ pub fn field(owner: &Term, name: &str) -> Term {
 fn arithmetic(name: &str, a: &Term, b: &Term) -> Option<Term> {
     if let ("+", Some(a), Some(b)) = (name, a.as_list(), b.as_list()) {
         return (a.len() + b.len() <= 4096).then(|| Term::list([a, b].concat()));
+    }
+    if let ("*", Some(_), Some(_)) = (name, a.as_text(), b.as_number()) {
+        return method(&a.field("repeat"), std::slice::from_ref(b));
     }
     if name == "+" && [a, b].iter().any(|side| side.as_text().is_some() || side.is_op("template")) {
         return Some(logic::op("template", &[a.clone(), b.clone()]));
@@ -111,6 +186,11 @@ fn template(parts: &[Term]) -> Option<Term> {
         }
     }
     let last = bounded_text(&text)?;
+    if let ([first, only], true) = (&merged[..], text.is_empty())
+        && first.as_text() == Some("")
+    {
+        return Some(logic::op("text", std::slice::from_ref(only)));
+    }
     Some(if merged.is_empty() { last } else { Term::op("template", [merged, vec![last]].concat()) })
 }
 
@@ -170,10 +250,10 @@ fn sequence(name: &str, args: &[Term]) -> Option<Vec<Term>> {
             (0..count as usize).map(|n| Term::number(start + n as f64)).collect()
         }
         ("entries", [count]) if count.as_number().is_some() => numbered(&sequence("range", args)?),
-        ("entries", [map]) if *map.head() == Head::Map => map.args().to_vec(),
+        ("entries", [map]) if *map.head() == Head::Map => map.written_entries(),
         ("entries", [list]) => numbered(list.as_list()?),
-        ("keys", [map]) => map.entries().map(|(key, _)| key.clone()).collect(),
-        ("values", [map]) => map.entries().map(|(_, value)| value.clone()).collect(),
+        ("keys", [map]) => map.written_entries().iter().map(|pair| pair.args()[0].clone()).collect(),
+        ("values", [map]) => map.written_entries().iter().map(|pair| pair.args()[1].clone()).collect(),
         ("zip", [a, b, ..]) => {
             // With one side known, `zip(results, [1, 2])` pairs `results[0]` with 1.
             let count = [a, b].iter().filter_map(|side| side.as_list()).map(<[Term]>::len).min()?;

@@ -78,7 +78,7 @@ pub trait Framework {
 
     /// Whether a file is test code, whose helpers are followed.
     fn is_test_code(&self, _evaluator: &mut Evaluator, file: &File) -> bool {
-        file.role.is_test_side()
+        file.role.is_test_side() || self.is_helper(file)
     }
 
     /// A name that is in scope without an import, from another file.
@@ -94,6 +94,21 @@ pub trait Framework {
     /// Syntax that only this language has, such as macros and `with`.
     fn syntax(&self, _evaluator: &mut Evaluator, _node: &Node, _scope: &Scope) -> Option<Term> {
         None
+    }
+
+    /// Whether a call, as it is written, is of a function although its name looks like that of a type.
+    fn is_function(&self, _name: &str, _written: &str) -> bool {
+        false
+    }
+
+    /// The call that `node` defers, if that call checks how the rest of its function ended.
+    fn recovers<'n>(&self, _node: &'n Node) -> Option<&'n Node> {
+        None
+    }
+
+    /// Whether a file outside the test folders is plainly there for tests, going by its text.
+    fn is_helper(&self, _file: &File) -> bool {
+        false
     }
 
     /// The value that a function's definition binds, where marks can change it.

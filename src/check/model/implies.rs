@@ -78,12 +78,22 @@ fn holds(claim: &Term, facts: &[&Term], api: &Api) -> bool {
         }
     }
     let settled = logic::rewrite(claim, &|term| values.get(term).cloned());
+    let settled = for_every_item(&settled).unwrap_or(settled);
     facts.iter().any(|fact| implies(fact, claim, api))
         || (settled != *claim
             && !claim.is_op("is")
             && !claim.is_op("strict")
             && (is_evident(&settled) || matches!(settled.as_op(), ("==", [a, b]) if adapts(a, b, api))))
         || by_parts(claim, facts, api)
+}
+
+/// A claim about each item of a list that is now known, item by item.
+fn for_every_item(claim: &Term) -> Option<Term> {
+    let items =
+        claim.parts().find_map(|it| it.args().first().filter(|items| it.is_op("each") && items.as_list().is_some()))?;
+    let claims: Vec<Term> =
+        items.args().iter().take(200).map(|item| super::fold::for_item(claim, items, item)).collect();
+    Some(logic::op("&&", &claims)).filter(|_| claims.len() == items.args().len() && !claims.is_empty())
 }
 
 /// Whether a claim about written-out values is plainly true.
@@ -198,6 +208,11 @@ pub fn implies(new: &Term, old: &Term, api: &Api) -> bool {
             let within = |x: &Term, y: &Term| bound(x).zip(bound(y)).is_some_and(|(x, y)| x < y);
             (a == c && b == d && relation == "<=") || (a == c && within(b, d)) || (b == d && within(c, a))
         }
+        (("==", [a, value]), ("<" | "<=" | "approx" | "contains" | "starts" | "ends" | "search", _))
+            if value.as_literal().is_some() && old.args().contains(a) =>
+        {
+            is_evident(&logic::rewrite(old, &|term| (term == a).then(|| value.clone())))
+        }
         (("instanceof", [a, narrow]), ("instanceof", [b, wide])) => a == b && api.extends(narrow.name(), wide.name()),
         (("search", [a, pattern]), ("contains", [b, part])) if a == b => requires(pattern, part),
         (("==", [element, a]), ("contains", [items, b])) if element.is_op("index") && element.args()[0] == *items => {
@@ -220,6 +235,8 @@ pub fn implies(new: &Term, old: &Term, api: &Api) -> bool {
         {
             true
         }
+        (_, ("ok", [_])) if new.spine().any(|it| it.is_op("unwrap") && it.args() == old.args()) => !new.is_op("||"),
+        (_, ("raises", [call])) => looks_inside(new, &Term::op("error", [call.clone()]), false) && !new.is_op("!"),
         (_, ("runs", [call])) => new.contains(call) && !new.is_op("raises"),
         (_, ("!", [inner])) => match inner.as_op() {
             ("==", [length, zero]) if length.is_op("len") && bound(zero) == Some(0.0) => {
@@ -247,7 +264,9 @@ fn same_emptiness(by_length: &Term, other: &Term) -> bool {
         ("!", [inner]) => inner.is_op("==") && same_emptiness(inner, &not(other)),
         ("==", [length, zero]) if length.is_op("len") && zero.as_number() == Some(0.0) => {
             let as_text = logic::op("==", &[length.args()[0].clone(), Term::text("")]);
-            [logic::op("!", length.args()), logic::op("!ok", length.args()), as_text].contains(other)
+            let as_list = logic::op("==", &[length.args()[0].clone(), Term::list([])]);
+            *other == as_list
+                || [logic::op("!", length.args()), logic::op("!ok", length.args()), as_text].contains(other)
         }
         _ => false,
     }

@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 
-use super::term::{Head, Term};
+use super::term::{Head, Note, Term};
 use crate::check::lang::ir::Literal;
 
 const RELATIONS: &[&str] = &[
@@ -66,7 +66,7 @@ pub fn arity(name: &str) -> Option<usize> {
     Some(match name.strip_prefix('!').filter(|rest| !matches!(*rest, "" | "=")).unwrap_or(name) {
         "list" | "merged" | "members" | "format" | "range" | "zip" | "pairs" => return None,
         "same" | "true" | "null" | "empty" | "is-true" | "is-false" | "len" | "text" | "abs" | "ok" | "unwrap"
-        | "keys" | "values" | "entries" | "all" | "any" | "message" | "dedent" | "failure" => 1,
+        | "keys" | "values" | "entries" | "all" | "any" | "message" | "dedent" | "failure" | "number" | "json" => 1,
         "approx" => 3,
         _ => 2,
     })
@@ -92,6 +92,7 @@ pub fn not(term: &Term) -> Term {
     match (truth(term), term.as_op()) {
         (Some(value), _) => Term::bool(!value),
         (_, ("!", [operand])) => operand.clone(),
+        (_, ("gathered", rows)) => connect("&&", &rows.iter().map(|row| not(&row.args()[0])).collect::<Vec<_>>()),
         (_, ("&&", operands)) => connect("||", &operands.iter().map(not).collect::<Vec<_>>()),
         (_, ("||", operands)) => connect("&&", &operands.iter().map(not).collect::<Vec<_>>()),
         (_, ("<", [a, b])) => op("<=", &[b.clone(), a.clone()]),
@@ -141,6 +142,9 @@ fn rank(term: &Term) -> u8 {
 
 pub fn is_constructor(callee: &Term) -> bool {
     let is_type = |term: &Term| matches!(term.head(), Head::Symbol(name) if name.starts_with(char::is_uppercase));
+    if matches!(callee.note(), Note::Function) {
+        return false;
+    }
     is_type(callee)
         || (callee.owner().is_some_and(is_type)
             && (matches!(callee.name(), "new" | "of" | "from") || callee.name().starts_with(char::is_uppercase)))
@@ -152,13 +156,19 @@ pub fn is_data(term: &Term) -> bool {
 }
 
 fn oriented(a: &Term, b: &Term) -> [Term; 2] {
-    let weight = |term: &Term| (rank(term), term.depth(), term.key());
+    // An empty collection beside a written one is there to be filled.
+    let is_empty = |term: &Term| matches!(term.head(), Head::List | Head::Map) && term.args().is_empty();
+    let is_filled = |term: &Term| is_empty(term) && a.head() == b.head();
+    let weight = |term: &Term| (is_filled(term), rank(term), term.depth(), term.key());
     if weight(a) >= weight(b) { [a.clone(), b.clone()] } else { [b.clone(), a.clone()] }
 }
 
 fn equal(name: &str, a: &Term, b: &Term) -> Term {
     if let Some((near, other)) = [(a, b), (b, a)].into_iter().find(|(near, _)| near.is_op("near")) {
         return op("approx", &[std::slice::from_ref(other), near.args()].concat());
+    }
+    if let Some(parts) = side_by_side(a, b).filter(|_| name != "is") {
+        return connect("&&", &parts.into_iter().map(|(a, b)| equal(name, a, b)).collect::<Vec<_>>());
     }
     let [subject, expected] = oriented(a, b);
     let compare = |part: &str, value: &Term| equal(name, &op(part, std::slice::from_ref(&subject)), value);
@@ -169,6 +179,11 @@ fn equal(name: &str, a: &Term, b: &Term) -> Term {
         _ if expected.is_null() && (truth(&subject) == Some(true) || subject.is_op("error")) => Term::bool(false),
         _ if is_relation(&subject) && expected.as_bool() == Some(true) => subject,
         _ if is_relation(&subject) && expected.as_bool() == Some(false) => not(&subject),
+        (("if", [condition, error, none]), _) if expected.is_null() && none.is_null() && error.is_op("error") => {
+            not(condition)
+        }
+        (("gathered", _), _) if expected.as_list() == Some(&[]) => not(&subject),
+        (("len", [items]), _) if items.is_op("gathered") && expected.as_number() == Some(0.0) => not(items),
         (("diff", [a, b]), _) if expected.as_text() == Some("") => equal("==", a, b),
         (_, Some(("Ok" | "Some", [value])))
             if value.as_list().is_some_and(<[Term]>::is_empty) && expected.callee().name() == "Ok" =>
@@ -181,6 +196,29 @@ fn equal(name: &str, a: &Term, b: &Term) -> Term {
         _ if expected.as_literal().is_some() && name != "~=" => Term::op("==", [subject, expected]),
         _ => Term::op(name, [subject, expected]),
     }
+}
+
+/// The pairs of items of two written lists or maps of one shape, of which one holds results.
+fn side_by_side<'t>(a: &'t Term, b: &'t Term) -> Option<Vec<(&'t Term, &'t Term)>> {
+    let pairs: Vec<_> = match (a.as_list(), b.as_list()) {
+        (Some(first), Some(second)) => first.iter().zip(second).collect(),
+        _ if a.entries().map(|it| it.0).eq(b.entries().map(|it| it.0)) => {
+            a.entries().map(|it| it.1).zip(b.entries().map(|it| it.1)).collect()
+        }
+        _ => return None,
+    };
+    let has_results = pairs.iter().any(|(a, b)| !is_data(a) || !is_data(b));
+    (a.args().len() == b.args().len() && has_results && !a.is_vast() && !b.is_vast()).then_some(pairs)
+}
+
+/// The call that a claim asks no more of than that it reports no error.
+pub fn succeeded(claim: &Term) -> Option<&Term> {
+    let call = match claim.as_op() {
+        ("ok", [call]) => call,
+        ("==", [call, error]) if error.is_null() && call.callee().name().starts_with(char::is_uppercase) => call,
+        _ => return None,
+    };
+    call.as_call().map(|_| call)
 }
 
 fn order(name: &str, a: &Term, b: &Term) -> Option<Term> {
@@ -213,7 +251,16 @@ fn contains(collection: &Term, item: &Term) -> Option<Term> {
 /// A pattern without special characters only asks for a substring.
 fn search(text: &Term, pattern: &Term) -> Term {
     let pattern = if let ("regex", [source]) = pattern.as_op() { source } else { pattern };
-    let plain = pattern.as_text().and_then(|source| {
+    let source = pattern.as_text().unwrap_or("$");
+    let (start, source) = source.strip_prefix('^').map_or((false, source), |rest| (true, rest));
+    let anchored = source.strip_suffix('$').filter(|rest| !rest.ends_with('\\') && pattern.as_text().is_some());
+    let relation = match (start, anchored.is_some()) {
+        (true, true) => "==",
+        (true, false) => "starts",
+        (false, true) => "ends",
+        (false, false) => "contains",
+    };
+    let plain = Some(anchored.unwrap_or(source)).and_then(|source| {
         let (mut plain, mut characters) = (String::new(), source.chars());
         while let Some(character) = characters.next() {
             plain.push(match character {
@@ -225,8 +272,13 @@ fn search(text: &Term, pattern: &Term) -> Term {
         Some(plain)
     });
     match (plain, pattern.as_op()) {
-        (Some(plain), _) => op("contains", &[text.clone(), Term::text(&plain)]),
+        (Some(plain), _) => op(relation, &[text.clone(), Term::text(&plain)]),
         (_, ("escape", [plain])) => op("contains", &[text.clone(), plain.clone()]),
+        (_, ("template", [start, inner, end]))
+            if inner.is_op("escape") && start.as_text() == Some("^") && end.as_text() == Some("$") =>
+        {
+            op("==", &[text.clone(), inner.args()[0].clone()])
+        }
         _ => Term::op("search", [text.clone(), pattern.clone()]),
     }
 }
@@ -278,7 +330,9 @@ pub fn rebuild(head: &Head, mut args: Vec<Term>) -> Term {
     match (head, &args[..]) {
         (Head::Op(name), _) => op(name, &args),
         (Head::Field(name), [owner]) => super::fold::field(owner, name),
-        (Head::Call, [_, ..]) => Term::call(args.remove(0), args),
+        (Head::Call, [callee, rest @ ..]) => super::fold::method(callee, rest)
+            .or_else(|| super::fold::of_items(callee, rest))
+            .unwrap_or_else(|| Term::call(args.remove(0), args)),
         (Head::Map, _) => {
             Term::map(Term::new(Head::Map, args).entries().map(|(key, value)| (key.clone(), value.clone())))
         }

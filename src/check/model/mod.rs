@@ -3,7 +3,8 @@
 //!
 //! `eval` runs test code symbolically, guided by a language's `Framework`, and yields `facts` made of `term`s in the
 //! normal form of `logic`. `select` picks the files that a change can affect, and `compare` sets their facts side by
-//! side, with `implies` for strictness and `api` for what the change renamed or removed.
+//! side, with `implies` for strictness and `api` for what the change renamed or removed. `restate` weighs the
+//! rewrites that cannot be proved equal.
 
 mod adapt;
 mod api;
@@ -11,10 +12,12 @@ mod compare;
 mod eval;
 mod facts;
 mod fate;
+pub mod files;
 mod fold;
 mod framework;
 mod implies;
 pub mod logic;
+mod restate;
 mod samples;
 mod select;
 mod show;

@@ -6,8 +6,8 @@ use std::rc::Rc;
 use anyhow::Result;
 
 use super::side::{File, Side};
-use crate::check::lang::Language;
 use crate::check::lang::ir::{ClassKind, Kind, Node};
+use crate::check::lang::{JAVA_BUILD_FILES, Language};
 use crate::check::role::Role;
 use crate::git::{Change, RepoPath};
 
@@ -19,7 +19,7 @@ pub fn affected(change: &Change<'_>, base: &Side<'_>, head: &Side<'_>) -> Result
     for path in change.paths().filter(|path| Language::of(path).is_some() && Role::of(path) != Role::Vendored) {
         let role = Role::of(path);
         let is_sample = role == Role::TestData && !path.to_str_lossy().contains("testdata/");
-        if role == Role::Source && !matches!(path.extension(), Some("rs" | "ts" | "js" | "py")) {
+        if role == Role::Source && !matches!(path.extension(), Some("rs" | "ts" | "js" | "py" | "go")) {
             continue;
         }
         let (old, new) = (base.file(path)?, head.file(path)?);
@@ -27,11 +27,23 @@ pub fn affected(change: &Change<'_>, base: &Side<'_>, head: &Side<'_>) -> Result
             paths.insert(path.clone());
         }
         paths.extend(redeclared(old.as_deref(), new.as_deref(), base)?);
-        if role.is_test_side() {
+        if role.is_test_side() || old.as_ref().is_some_and(|it| it.language.framework().is_helper(it)) {
             paths.extend(dependents(path, old, new, base)?);
         }
     }
+    for build in change.paths().filter(|path| JAVA_BUILD_FILES.contains(&&*path.file_name())) {
+        if engines(base, build)?.zip(engines(head, build)?).is_some_and(|(old, new)| old != new) {
+            let below = base.files.paths_below(&build.parent())?.into_iter();
+            paths.extend(below.filter(|it| Role::of(it) == Role::Test && Language::of(it) == Some(Language::Java)));
+        }
+    }
     Ok(paths)
+}
+
+/// Which of JUnit's engines a build names.
+fn engines(side: &Side<'_>, build: &RepoPath) -> Result<Option<[bool; 2]>> {
+    let text = side.files.read(build)?.map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+    Ok(text.map(|text| ["junit-jupiter", "vintage"].map(|engine| text.contains(engine))))
 }
 
 /// The files of the modules whose declaration is gone or different, and all below them.

@@ -38,6 +38,12 @@ pub enum Note {
     /// The call that an operator was written as, such as `xs.size()` for `len`.
     Spelled(Term),
     Code(Code),
+    /// On an entry of a map: where it was written.
+    Position(usize),
+    /// On a callee: it is a function, whatever its capital letter suggests.
+    Function,
+    /// On a callee: it is a class of the tests' own.
+    StandIn,
 }
 
 /// Two terms are equal when they are built alike.
@@ -105,11 +111,19 @@ impl Term {
 
     /// Of two entries with one key, the later wins.
     pub fn map(entries: impl IntoIterator<Item = (Term, Term)>) -> Term {
-        let mut entries: Vec<_> = entries.into_iter().collect();
+        let mut entries: Vec<_> = entries.into_iter().enumerate().collect();
         entries.reverse();
-        entries.sort_by_key(|(key, _)| key.0.hash);
-        entries.dedup_by(|a, b| a.0 == b.0);
-        Term::new(Head::Map, entries.into_iter().map(|(key, value)| Term::list([key, value])).collect())
+        entries.sort_by_key(|(_, (key, _))| key.0.hash);
+        entries.dedup_by(|a, b| a.1.0 == b.1.0);
+        let pair = |(n, (key, value))| Term::list([key, value]).noting(Note::Position(n));
+        Term::new(Head::Map, entries.into_iter().map(pair).collect())
+    }
+
+    /// The pairs of a map, in the order in which they were given.
+    pub fn written_entries(&self) -> Vec<Term> {
+        let mut pairs = if *self.head() == Head::Map { self.args().to_vec() } else { Vec::new() };
+        pairs.sort_by_key(|pair| if let Note::Position(n) = pair.note() { *n } else { 0 });
+        pairs
     }
 
     pub fn keyword(name: &str, value: Term) -> Term {

@@ -41,6 +41,10 @@ pub fn call(evaluator: &mut Evaluator, call: &Call) -> Option<Term> {
         ("", "append", [list, items @ ..]) if list.is_null() || list.as_list().is_some() => {
             Some(Term::list([list.args(), items].concat()))
         }
+        ("", "make", [kind, ..]) if kind.name().starts_with("map[") => Some(Term::map([])),
+        ("", "make", [_, size, ..]) if size.as_number() == Some(0.0) => Some(Term::list([])),
+        ("os" | "io/ioutil", "ReadFile", [path]) => Some(Term::list([evaluator.read_file(path)?, Term::null()])),
+        ("flag", "Bool", [_, default, _]) if default.as_bool() == Some(true) => Some(default.clone()),
         ("", "new", [kind]) => Some(evaluator.apply(kind, &[])),
         ("errors", "As", [error, target]) => Some(logic::op("instanceof", &[error.clone(), target.clone()])),
         _ if owner == "self" || owner.ends_with("/assert") || owner.ends_with("/require") => {
@@ -76,6 +80,14 @@ fn testify(evaluator: &mut Evaluator, name: &str, args: &[Term]) -> Option<Term>
             evaluator.assert_that(if name == "EqualError" { "==" } else { "contains" }, &[message, text.clone()])
         }
         ("ErrorAs", [error, target, ..]) => evaluator.assert_that("instanceof", &[error.clone(), target.clone()]),
+        ("NotZero", [value, ..]) => evaluator.assert_that("!=", &[value.clone(), Term::number(0.0)]),
+        ("Positive", [value, ..]) => evaluator.assert_that(">", &[value.clone(), Term::number(0.0)]),
+        ("NotPanics", [function, ..]) => Some(evaluator.apply(function, &[])),
+        ("PanicsWithValue" | "PanicsWithError", [value, function, ..]) => {
+            let subject = evaluator.provoke_call(function, &[]);
+            let error = evaluator.raises(&subject, &[]);
+            evaluator.assert_that("==", &[error, value.clone()])
+        }
         ("Zero", [value, ..]) => evaluator.assert_that("==", &[value.clone(), Term::number(0.0)]),
         ("Regexp", [pattern, text, ..]) => evaluator.assert_that("search", &[text.clone(), pattern.clone()]),
         ("Panics", [function, ..]) => {

@@ -6,7 +6,7 @@ pub mod syntax;
 use std::rc::Rc;
 
 use super::ir::{self, Function, Kind, Node};
-use crate::check::model::{Call, Evaluator, File, Framework, GateKind, Scope, Term, Traits, bound};
+use crate::check::model::{Call, Evaluator, File, Framework, GateKind, Scope, Term, Traits, bound, logic};
 use crate::git::RepoPath;
 
 pub struct Go;
@@ -21,7 +21,9 @@ const TRAITS: Traits = Traits {
         (".Error", "message"), ("fmt.Sprintf", "format"), ("fmt.Println", "ignore"), ("fmt.Printf", "ignore"),
         ("log.Printf", "ignore"), ("string", "same"), ("[]byte", "same"), ("int", "same"), ("int32", "same"),
         ("int64", "same"), ("uint", "same"), ("uint64", "same"), ("float64", "same"), ("strings.Join", "join"),
-        ("testing.T.TempDir", "temporary"),
+        ("testing.T.TempDir", "temporary"), ("testing.T.Cleanup", "later"), ("path/filepath.Join", "/"),
+        ("os.WriteFile", "write"), ("io/ioutil.WriteFile", "write"), ("slices.Clone", "copy"), ("maps.Clone", "copy"),
+        ("fmt.Sprint", "text"), (".String", "text"),
     ],
     failures: &[],
     constructor: "",
@@ -90,20 +92,34 @@ impl Framework for Go {
         assertions::call(evaluator, call)
     }
 
-    /// Nothing but a package of test helpers is followed, and it is found by the end of its import path.
+    /// A package is found by the end of its import path.
     fn locate(&self, evaluator: &mut Evaluator, from: &RepoPath, module: &str) -> Vec<RepoPath> {
-        let tails = module
-            .match_indices('/')
-            .map(|(at, _)| &module[at + 1..])
-            .filter(|tail| tail.contains("test") && !module.contains("testify"));
+        let tails = module.match_indices('/').map(|(at, _)| &module[at + 1..]).filter(|_| !module.contains("testify"));
         let folders: Vec<RepoPath> = tails.flat_map(|tail| from.ancestors().map(move |root| root.join(tail))).collect();
         let folder = folders.into_iter().find(|folder| evaluator.exists(folder));
-        folder.map(|folder| evaluator.list(&folder).to_vec()).unwrap_or_default()
+        let mut files = folder.map(|folder| evaluator.list(&folder).to_vec()).unwrap_or_default();
+        files.retain(|path| {
+            !path.file_name().ends_with("_test.go")
+                && evaluator.file(path).is_some_and(|file| self.is_test_code(evaluator, &file))
+        });
+        files
+    }
+
+    fn is_function(&self, name: &str, written: &str) -> bool {
+        let is_literal = written.ends_with('}') || (written.starts_with('(') && written.ends_with("})"));
+        written.ends_with(')') && !is_literal && !name.starts_with("New")
+    }
+
+    fn recovers<'n>(&self, node: &'n Node) -> Option<&'n Node> {
+        let Kind::Op(operator, deferred) = &node.kind else { return None };
+        let calls = |wanted: fn(&str) -> bool| ir::walk(deferred).filter_map(Node::last_name).any(wanted);
+        let judges = |name: &str| ["Error", "Fatal", "Fail", "assert", "require"].iter().any(|it| name.starts_with(it));
+        deferred.first().filter(|_| &**operator == "defer" && calls(|name| name == "recover") && calls(judges))
     }
 
     /// A deferred `recover` that fails nothing lets a panic pass over the rest of the test.
-    fn syntax(&self, evaluator: &mut Evaluator, node: &Node, _: &Scope) -> Option<Term> {
-        let Kind::Op(operator, deferred) = &node.kind else { return None };
+    fn syntax(&self, evaluator: &mut Evaluator, node: &Node, scope: &Scope) -> Option<Term> {
+        let Kind::Op(operator, deferred) = &node.kind else { return self.declaration(evaluator, node, scope) };
         let mut called =
             ir::walk(deferred).filter(|it| matches!(it.kind, Kind::Call(..))).filter_map(|it| it.callee().last_name());
         let is_harmless = |name: &str| name == "recover" || name.starts_with("Log") || name.starts_with("Print");
@@ -113,16 +129,44 @@ impl Framework for Go {
         {
             evaluator.gate(GateKind::Swallowed, &Term::op("nothing-raises", []));
         }
-        None
+        (&**operator == "defer").then(|| evaluator.later(|it| it.eval_all(deferred, scope))).map(|_| Term::null())
     }
 
-    fn is_test_code(&self, _: &mut Evaluator, file: &File) -> bool {
-        file.role.is_test_side() || file.text.contains("*testing.T") || file.text.contains("testing.TB")
+    fn is_helper(&self, file: &File) -> bool {
+        file.text.contains("*testing.T") || file.text.contains("testing.TB")
     }
 
     fn global(&self, evaluator: &mut Evaluator, from: &RepoPath, name: &str) -> Option<Term> {
         let file = evaluator.declaring(&from.parent(), name, declared_names).filter(|file| file.path != *from)?;
         evaluator.load(&file).own(name)
+    }
+}
+
+impl Go {
+    /// Imports every file of a package of helpers, and gives `var err *E` its type for `errors.As`.
+    fn declaration(&self, evaluator: &mut Evaluator, node: &Node, scope: &Scope) -> Option<Term> {
+        match &node.kind {
+            Kind::Import { module, item: None, alias } => {
+                let paths = self.locate(evaluator, &scope.file().path, module);
+                let package = (paths.len() > 1).then(|| Scope::new(scope.file()))?;
+                for file in paths.iter().filter_map(|path| evaluator.file(path)).collect::<Vec<_>>() {
+                    package.import_all(evaluator.load(&file).into_term(alias));
+                }
+                scope.define(alias, package.into_term(alias));
+                Some(Term::null())
+            }
+            Kind::Call(callee, args) if matches!(callee.last_name(), Some("As" | "ErrorAs")) => {
+                let at = args.iter().position(|it| matches!(&it.kind, Kind::Op(name, _) if &**name == "ref"))?;
+                let (error, target) = (args.get(at.checked_sub(1)?)?, args[at].children().first()?.name()?.clone());
+                let before = scope.file().text.get(..node.span.start)?;
+                let declared = before.rsplit_once(&format!("var {target} "))?.1.split_whitespace().next()?;
+                let error = evaluator.eval(error, scope);
+                evaluator.assign(args[at].children()[0], &error, scope, false);
+                let fits = logic::op("instanceof", &[error, Term::symbol(super::lower::simple_type(declared))]);
+                Some(if callee.last_name() == Some("As") { fits } else { evaluator.assert(&fits) })
+            }
+            _ => None,
+        }
     }
 }
 

@@ -191,13 +191,32 @@ fn function(cx: &Lower, syntax: Syntax) -> Kind {
     lower::function(Function {
         name: cx.word(syntax, "name").into(),
         params,
-        body: cx.body(syntax, "body"),
+        body: with_named_results(cx, syntax, cx.body(syntax, "body")),
         marks: Vec::new(),
         takes_receiver: receiver.is_some(),
         owner: receiver.and_then(|it| it.named_child(0)).map(|it| lower::simple_type(cx.word(it, "type")).into()),
         returns: syntax.child_by_field_name("result").map(|it| cx.text(it).into()),
         span: cx.span(syntax),
     })
+}
+
+/// Named results are variables, and a bare `return` at the end gives them.
+fn with_named_results(cx: &Lower, function: Syntax, mut body: Vec<Node>) -> Vec<Node> {
+    let list = function.child_by_field_name("result").filter(|it| it.kind() == "parameter_list");
+    let declared = list.map(children).unwrap_or_default().into_iter();
+    let results: Vec<(Node, Node)> =
+        declared.flat_map(|it| cx.fields(it, "name").into_iter().map(move |name| (name, zero(cx, it)))).collect();
+    if let (Some(Node { kind: Kind::Return(value @ None), span }), [_, ..]) = (body.last_mut(), &results[..]) {
+        let mut names: Vec<Node> = results.iter().map(|it| it.0.clone()).collect();
+        *value = Some(Box::new(if names.len() == 1 {
+            names.remove(0)
+        } else {
+            Node { kind: Kind::List(names), span: *span }
+        }));
+    }
+    let variables =
+        results.into_iter().map(|(name, zero)| Node { span: name.span, kind: lower::assign(name, zero, true) });
+    variables.chain(body).collect()
 }
 
 fn after_initializer(cx: &Lower, syntax: Syntax, statement: Kind) -> Kind {

@@ -10,13 +10,35 @@ const JUNIT: Table = &[
 ];
 
 pub fn call(evaluator: &mut Evaluator, call: &Call) -> Option<Term> {
-    let is_static = call.receiver().is_none_or(|owner| owner.name().starts_with("Ass") || owner.name() == "Mockito");
+    let is_static = call
+        .receiver()
+        .is_none_or(|owner| owner.name().starts_with("Ass") || matches!(owner.name(), "Mockito" | "DynamicTest"));
     match (&*call.callee.path(), call.name(), call.args) {
         ("Optional.of", _, [value]) => return Some(Term::call(Term::symbol("Some"), vec![evaluator.settle(value)])),
         ("Arrays.asList" | "asList" | "Arrays.stream", _, [array]) if array.as_list().is_some() => {
             return Some(array.clone());
         }
         ("Optional.empty", _, []) => return Some(Term::symbol("None")),
+        (_, _, [first, rest @ ..]) if call.callee.is_op("method") => {
+            let method = call.callee.args().first()?;
+            return Some(match first.as_literal() {
+                Some(_) if method.owner()?.name() != "String" => evaluator.apply(method, call.args),
+                _ => evaluator.apply(&first.field(method.name()), rest),
+            });
+        }
+        ("Named.of" | "Named.named" | "named", _, [_, value]) => return Some(value.clone()),
+        (_, "collect", [how]) if matches!(how.callee().name(), "toList" | "Collectors") => {
+            return call.receiver().cloned();
+        }
+        (_, "getKey" | "getValue", []) if call.receiver()?.as_list().is_some() => {
+            return call.receiver()?.args().get(usize::from(call.name() == "getValue")).cloned();
+        }
+        (_, "expect" | "expectMessage", [expected])
+            if call.receiver()?.spine().any(|it| it.name() == "ExpectedException") =>
+        {
+            evaluator.registry.expected_error.push((call.name() == "expect", expected.clone()));
+            return Some(Term::null());
+        }
         (_, "get", []) => return Some(evaluator.operator("unwrap", &[call.receiver()?.clone()])),
         _ => {}
     }
@@ -69,6 +91,7 @@ pub fn call(evaluator: &mut Evaluator, call: &Call) -> Option<Term> {
                 .filter(|it| it.callee().name() != "times" || it.args().last().and_then(Term::as_number) != Some(1.0));
             Some(Term::op("verify", [mock].into_iter().chain(times).cloned().collect::<Vec<_>>()))
         }
+        ("given", [_]) => Some(evaluator.apply(&Term::symbol("when"), call.args)),
         ("when", [stubbed]) => {
             let method = stubbed.callee();
             if method.owner().is_some_and(|it| {
@@ -108,6 +131,12 @@ fn mockito(evaluator: &mut Evaluator, call: &Call, receiver: &Term) -> Option<Te
     if receiver.is_op("verify") {
         let args = call.args.iter().map(|arg| evaluator.settle(arg)).collect();
         return Some(evaluator.assert(&Term::call(receiver.field(call.name()), args)));
+    }
+    if let ("willReturn" | "willThrow", "when") = (call.name(), receiver.callee().name()) {
+        return Some(evaluator.apply(&receiver.field(&call.name().replace("will", "then")), call.args));
+    }
+    if let ("thenReturn", "when", [_, stubbed]) = (call.name(), receiver.callee().name(), receiver.args()) {
+        evaluator.program(stubbed, call.args);
     }
     // `doReturn(..).when(spy).method(..)`
     if let Some((callee, [target])) = receiver.as_call()

@@ -85,7 +85,7 @@ fn class(evaluator: &mut Evaluator, value: &Rc<ClassValue>, outer: &[(Rc<ClassVa
 fn run(evaluator: &mut Evaluator, method: &Term, row: &[Term], nesting: &[(Rc<ClassValue>, Vec<Term>)]) {
     let Some((function, scope)) = method.closure().map(|it| (&it.function, &it.scope)) else { return };
     apply_marks(evaluator, &function.marks, scope);
-    if is_left_to_junit4(function, &scope.file().text) {
+    if is_left_to_junit4(evaluator, function, scope.file()) {
         evaluator.hide();
     }
     let this = evaluator.blank(Term::symbol("self"), nesting.last().map(|(class, _)| class));
@@ -99,6 +99,7 @@ fn run(evaluator: &mut Evaluator, method: &Term, row: &[Term], nesting: &[(Rc<Cl
             }
         }
     };
+    nesting.iter().for_each(|(class, _)| inject_mocks(evaluator, class, &this));
     hooks(evaluator, BEFORE, "setUp");
     let options = function.mark("Test").map(|mark| evaluator.eval(mark, scope));
     let body = |it: &mut Evaluator| it.run_body(&bound(method, &this), row);
@@ -107,9 +108,27 @@ fn run(evaluator: &mut Evaluator, method: &Term, row: &[Term], nesting: &[(Rc<Cl
             let subject = evaluator.provoke(body);
             evaluator.raises(&subject, std::slice::from_ref(expected));
         }
-        None => body(evaluator),
+        None => {
+            let subject = evaluator.last_computed(body);
+            for (is_type, expected) in std::mem::take(&mut evaluator.registry.expected_error) {
+                let error = evaluator.raises(&subject, &[expected.clone()][..usize::from(is_type)]);
+                if !is_type {
+                    evaluator.assert_that("contains", &[logic::op("message", &[error]), expected]);
+                }
+            }
+        }
     }
     hooks(evaluator, AFTER, "tearDown");
+}
+
+/// A field marked `@InjectMocks` is made from those marked `@Mock`.
+fn inject_mocks(evaluator: &mut Evaluator, class: &ClassValue, this: &Term) {
+    let fields = evaluator.inside(class).0.variables();
+    let mocks: Vec<Term> = fields.iter().map(|it| it.1.clone()).filter(|it| it.callee().name() == "mock").collect();
+    for (name, marker) in fields.iter().filter(|it| it.1.callee().name() == "injected") {
+        let made = marker.args().get(1).map(|kind| evaluator.apply(kind, &mocks));
+        made.iter().for_each(|made| evaluator.put(this, name, made));
+    }
 }
 
 /// JUnit 4's `@Parameters`: each row goes to the constructor, or to the fields in their order.
@@ -125,12 +144,17 @@ fn parameterized_rows(evaluator: &mut Evaluator, methods: &[Term]) -> Option<Vec
     )
 }
 
-/// In a file that uses JUnit 5, a JUnit 4 annotation needs an engine that is seldom there.
-fn is_left_to_junit4(function: &Function, text: &str) -> bool {
+/// Once a build or a file uses JUnit 5, a JUnit 4 annotation needs the vintage engine.
+fn is_left_to_junit4(evaluator: &mut Evaluator, function: &Function, file: &File) -> bool {
+    let text = &file.text;
     let mark = function.mark("Test").and_then(|it| it.callee().path());
     let is_old =
         mark.is_some_and(|it| it == "org.junit.Test" || (it == "Test" && text.contains("import org.junit.Test;")));
-    is_old && text.contains("import org.junit.jupiter.")
+    let paths = file.path.ancestors().flat_map(|it| super::BUILD_FILES.iter().map(move |name| it.join(name)));
+    let builds: String = paths.filter(|_| is_old).filter_map(|path| evaluator.read(&path)).collect();
+    is_old
+        && (text.contains("import org.junit.jupiter.") || builds.contains("junit-jupiter"))
+        && !builds.contains("vintage")
 }
 
 fn apply_marks(evaluator: &mut Evaluator, marks: &[Node], scope: &Scope) {
@@ -185,8 +209,18 @@ fn rows(evaluator: &mut Evaluator, function: &Function, scope: &Scope) -> Vec<Ve
         });
         let values = value.map(|it| it.as_list().unwrap_or(std::slice::from_ref(it))).unwrap_or_default();
         match name {
+            "ValueSource" if values.iter().all(|it| it.as_text().is_some()) && is_converted(function, scope) => {
+                rows.extend(csv(&source, values, function, scope))
+            }
             "ValueSource" => rows.extend(values.iter().map(|value| vec![value.clone()])),
             "CsvSource" => rows.extend(csv(&source, values, function, scope)),
+            "CsvFileSource" if let Some(text) = csv_file(evaluator, &source) => {
+                rows.extend(csv(&source, &[text], function, scope))
+            }
+            "EnumSource" if source.get("mode").is_none() && source.get("names").is_some() => {
+                let names = source.get("names").map(|it| it.as_list().unwrap_or(std::slice::from_ref(it)));
+                rows.extend(csv(&source, names.unwrap_or_default(), function, scope));
+            }
             "NullSource" => rows.push(vec![Term::null()]),
             "EmptySource" => rows.push(vec![Term::text("")]),
             "NullAndEmptySource" => rows.extend([vec![Term::null()], vec![Term::text("")]]),
@@ -218,17 +252,35 @@ fn rows(evaluator: &mut Evaluator, function: &Function, scope: &Scope) -> Vec<Ve
     rows
 }
 
+fn csv_file(evaluator: &mut Evaluator, source: &Term) -> Option<Term> {
+    let text = evaluator.read_file(source.get("resources").or(source.get("files"))?)?;
+    let skipped = source.get("numLinesToSkip").and_then(Term::as_number).unwrap_or(0.0) as usize;
+    Some(Term::text(&text.as_text()?.lines().skip(skipped).collect::<Vec<_>>().join("\n")))
+}
+
+fn type_of<'s>(function: &Function, column: usize, scope: &'s Scope) -> Option<&'s str> {
+    let before = scope.file().text.get(..function.params.get(column)?.target.span.start)?;
+    before.trim_end().rsplit(|c: char| !c.is_alphanumeric()).next()
+}
+
+fn is_converted(function: &Function, scope: &Scope) -> bool {
+    type_of(function, 0, scope).is_some_and(|it| !matches!(it, "String" | "Object" | "CharSequence" | "char"))
+}
+
 /// JUnit converts each cell to its parameter's type.
 fn csv(source: &Term, lines: &[Term], function: &Function, scope: &Scope) -> Vec<Vec<Term>> {
     let delimiter = source.get("delimiter").or(source.get("delimiterString")).and_then(Term::as_text).unwrap_or(",");
-    let type_of = |column: usize| {
-        let before = scope.file().text.get(..function.params.get(column)?.target.span.start)?;
-        before.trim_end().rsplit(|c: char| !c.is_alphanumeric()).next()
-    };
-    let cell = |(column, written): (usize, String)| match (type_of(column).unwrap_or("String"), written.trim()) {
+    let cell = |(column, written): (usize, String)| match (
+        type_of(function, column, scope).unwrap_or("String"),
+        written.trim(),
+    ) {
         (_, "") => Term::null(),
         (_, quoted) if quoted.starts_with(['\'', '"']) => Term::text(lower::unquoted(quoted)),
         ("String" | "char" | "CharSequence", text) => Term::text(text),
+        ("BigDecimal", text) => Term::call(Term::symbol("BigDecimal"), vec![Term::text(text)]),
+        (kind @ ("LocalDate" | "LocalDateTime" | "LocalTime" | "Instant" | "Duration" | "YearMonth"), text) => {
+            Term::call(Term::symbol(kind).field("parse"), vec![Term::text(text)])
+        }
         (_, word @ ("true" | "false")) => Term::bool(word == "true"),
         (_, digits) if digits.replace('_', "").parse::<f64>().is_ok() => Term::literal(lower::number(digits)),
         (kind, constant) => Term::symbol(kind).field(constant),

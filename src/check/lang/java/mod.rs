@@ -12,6 +12,8 @@ use crate::git::RepoPath;
 
 pub struct Java;
 
+pub const BUILD_FILES: &[&str] = &["pom.xml", "build.gradle", "build.gradle.kts"];
+
 #[rustfmt::skip]
 const TRAITS: Traits = Traits {
     idioms: &[
@@ -25,6 +27,12 @@ const TRAITS: Traits = Traits {
         (".forEach", "each"), (".map", "map"), (".filter", "filter"), (".allMatch", "every"), (".anyMatch", "some"),
         ("Integer.valueOf", "same"), ("Long.valueOf", "same"), ("Double.valueOf", "same"), (".intValue", "same"),
         ("System.out.println", "ignore"), ("System.err.println", "ignore"), (".printStackTrace", "ignore"),
+        ("ArrayList", "copy"), ("LinkedList", "copy"), ("List.copyOf", "copy"), ("HashMap", "table"), ("TreeMap", "table"),
+        ("LinkedHashMap", "table"), ("Map.entry", "list"), ("entry", "list"), ("tuple", "list"), (".entrySet", "entries"),
+        (".keySet", "keys"), (".values", "values"), (".containsKey", "contains"), (".count", "len"), ("eq", "same"),
+        ("Files.readString", "read"), ("Files.writeString", "write"), ("Integer.parseInt", "number"),
+        ("String.valueOf", "text"), (".formatted", "format"), ("IntStream.range", "range"), (".mapToObj", "map"),
+        ("IntStream.of", "list"), (".boxed", "same"), ("Collections.emptyMap", "pairs"),
     ],
     failures: &["AssertionError", "AssertionFailedError", "ComparisonFailure", "Error", "Throwable"],
     constructor: "<init>",
@@ -76,7 +84,9 @@ impl Framework for Java {
 
     /// A class is named without its package, whether it was imported or not.
     fn syntax(&self, evaluator: &mut Evaluator, node: &super::ir::Node, scope: &Scope) -> Option<Term> {
-        let super::ir::Kind::Import { module, item: Some(item), .. } = &node.kind else { return None };
+        let super::ir::Kind::Import { module, item: Some(item), .. } = &node.kind else {
+            return method_reference(evaluator, node, scope);
+        };
         let imported = (&**item != "*").then(|| evaluator.import(module, Some(item), item, &scope.file().path))?;
         let owner = module.rsplit('.').next().filter(|it| it.starts_with(char::is_uppercase));
         match owner {
@@ -92,4 +102,13 @@ impl Framework for Java {
         }
         Some(Term::null())
     }
+}
+
+/// `Line::name` may name a static method or one of each `Line`, which shows only when it is given its argument.
+fn method_reference(evaluator: &mut Evaluator, node: &super::ir::Node, scope: &Scope) -> Option<Term> {
+    let super::ir::Kind::Field(class, name) = &node.kind else { return None };
+    let is_reference = class.name()?.starts_with(char::is_uppercase) && scope.place(node.span).text().contains("::");
+    let class =
+        is_reference.then(|| evaluator.eval(class, scope)).filter(|it| it.code().is_none() || &**name == "new")?;
+    Some(if &**name == "new" { class } else { Term::op("method", [class.field(name)]) })
 }

@@ -132,10 +132,15 @@ fn marks(cx: &Lower, syntax: Syntax) -> Vec<Node> {
 
 /// A field that Mockito fills, such as `@Mock Tariff tariff;`, starts as `mock(Tariff)`.
 fn variables(cx: &Lower, syntax: Syntax) -> Kind {
-    let mocked = marks(cx, syntax).iter().any(|mark| matches!(mark.callee().last_name(), Some("Mock" | "MockBean")));
+    let maker = marks(cx, syntax).iter().find_map(|mark| match mark.callee().last_name()? {
+        "Mock" | "MockBean" => Some("mock"),
+        "InjectMocks" => Some("injected"),
+        _ => None,
+    });
     let declare = |declarator: Syntax| {
-        let mock = || Kind::Call(Box::new(cx.at(syntax, Kind::Name("mock".into()))), vec![cx.field(syntax, "type")]);
-        let value = if mocked { cx.at(syntax, mock()) } else { cx.field(declarator, "value") };
+        let made =
+            |maker: &str| Kind::Call(Box::new(cx.at(syntax, Kind::Name(maker.into()))), vec![cx.field(syntax, "type")]);
+        let value = maker.map_or_else(|| cx.field(declarator, "value"), |maker| cx.at(syntax, made(maker)));
         cx.at(syntax, lower::assign(cx.field(declarator, "name"), value, true))
     };
     lower::group(fields(syntax, "declarator").into_iter().map(declare).collect())

@@ -1,7 +1,7 @@
 //! `assert`, supertest, promises, `done`, and the calls that put a mock in place.
 
 use super::collect::{CONTEXT, chain};
-use super::matchers::{does_not_throw, matches_object, throws_error};
+use super::matchers::{does_not_throw, matches_object, spied, throws_error};
 use crate::check::model::{Call, Evaluator, GateKind, Head, Table, Term, logic, lookup};
 
 #[rustfmt::skip]
@@ -31,9 +31,17 @@ pub fn call(evaluator: &mut Evaluator, call: &Call) -> Option<Term> {
         ) => mock_module(evaluator, module, factory.first()),
         (["vi" | "jest", "clearAllMocks" | "resetAllMocks" | "restoreAllMocks"], _) => Some(evaluator.clear_mocks()),
         (["sinon", "assert", name], [spy, args @ ..]) => {
-            let asked = evaluator.apply(&spy.field(name), args);
+            let asked = spied(evaluator, spy, name, args).unwrap_or_else(|| evaluator.apply(&spy.field(name), args));
             Some(evaluator.assert(&logic::op("is-true", &[asked])))
         }
+        (["Array", "from"], [items, function]) if *items.head() != Head::Map => {
+            Some(evaluator.over_items("map", items, function))
+        }
+        ([.., "isDeepStrictEqual"], [_, _]) => Some(evaluator.operator("==", call.args)),
+        ([.., "readFileSync" | "readFile"], [path, ..]) => evaluator.read_file(path),
+        ([.., "writeFileSync" | "writeFile"], [path, content, ..]) => Some(evaluator.write_file(path, content)),
+        ([.., "mkdtempSync" | "mkdtemp"], _) => Some(Term::symbol("tmp_path")),
+        (["path", "join"], parts) => Some(Term::op("/", parts)),
         (["vi" | "jest", "spyOn"], [owner, name]) => Some(Term::op("spy", [Term::text(&owner.path()), name.clone()])),
         (
             ["sinon", "stub" | "replace"] | [.., "mock", "method"] | ["vi" | "jest", "replaceProperty"],
@@ -77,6 +85,11 @@ fn method(evaluator: &mut Evaluator, call: &Call) -> Option<Term> {
             let is_lost = call.discarded && !evaluator.registry.signals_its_end;
             Some(if is_lost { evaluator.swallowing(&[], run) } else { run(evaluator) })
         }
+        ("get", [key], _) if *receiver.head() == Head::Map => Some(evaluator.index(receiver, key)),
+        ("callCount", [], _) if receiver.name() == "mock" => {
+            Some(logic::op("len", &[evaluator.calls_of(receiver.owner()?)]))
+        }
+        (name, args, _) if name.starts_with("called") => spied(evaluator, receiver, name, args),
         ("test", [text], ("regex", _)) => Some(evaluator.operator("search", &[text.clone(), receiver.clone()])),
         ("expect" | "end", args, _) if receiver.as_call().is_some() => Some(response(evaluator, receiver, args)),
         _ => None,
@@ -100,6 +113,7 @@ fn assert(evaluator: &mut Evaluator, call: &Call, words: &[&str]) -> Option<Term
     let name = *words.last()?;
     match (name, call.args) {
         ("fail", _) => Some(evaluator.assert(&Term::bool(false))),
+        ("plan", [_]) => Some(evaluator.assert(&Term::op("counted", []))),
         ("throws" | "rejects" | "throwsAsync", [thrower, expected @ ..]) => {
             // To Node, a string in second place is the failure's message, not the error's.
             let is_chai = call.callee.path().starts_with("chai");

@@ -1,7 +1,7 @@
 //! `expect(value)` and `value.should`, with the matchers of Jest, Vitest and chai.
 
 use super::collect::{CONTEXT, chain};
-use crate::check::model::{Call, Evaluator, Head, Table, Term, logic, lookup};
+use crate::check::model::{Call, Evaluator, Head, Table, Term, files, logic, lookup};
 
 #[rustfmt::skip]
 const MATCHERS: Table = &[
@@ -51,6 +51,15 @@ pub fn property(evaluator: &mut Evaluator, owner: &Term, name: &str) -> Option<T
     match name {
         "should" => return Some(Term::op("expect", [owner.clone()])),
         "calls" if owner.name() == "mock" => return Some(evaluator.calls_of(owner.owner()?)),
+        "arguments" | "args" if owner.args().first().is_some_and(|it| it.is_op("calls")) => return Some(owner.clone()),
+        "arguments" if owner.is_op("each") => return Some(owner.clone()),
+        "lastCall" if owner.name() == "mock" => {
+            return Some(logic::op("index", &[evaluator.calls_of(owner.owner()?), Term::number(-1.0)]));
+        }
+        "callCount" => return Some(logic::op("len", &[evaluator.calls_of(&evaluator.state(owner))])),
+        "called" | "calledOnce" | "calledTwice" | "notCalled" if expectation(owner).is_none() => {
+            return spied(evaluator, owner, name, &[]);
+        }
         _ => {}
     }
     let expectation = expectation(owner)?;
@@ -116,11 +125,28 @@ fn matcher(evaluator: &mut Evaluator, expectation: &Expectation, name: &str, arg
     evaluator.assert(&if expectation.negated { logic::not(&claim) } else { claim });
 }
 
+/// What sinon's questions about a spy ask.
+pub fn spied(evaluator: &mut Evaluator, spy: &Term, name: &str, args: &[Term]) -> Option<Term> {
+    let (matcher, count) = match name.trim_end_matches("Exactly") {
+        "called" => ("toHaveBeenCalled", None),
+        "notCalled" => ("toHaveBeenCalledTimes", Some(0.0)),
+        "calledOnce" => ("toHaveBeenCalledTimes", Some(1.0)),
+        "calledTwice" => ("toHaveBeenCalledTimes", Some(2.0)),
+        "callCount" => ("toHaveBeenCalledTimes", None),
+        "calledWith" => ("toHaveBeenCalledWith", None),
+        "calledOnceWith" => ("toHaveBeenCalledExactlyOnceWith", None),
+        _ => return None,
+    };
+    let operands: Vec<Term> =
+        [spy].into_iter().chain(args).map(|it| evaluator.settle(it)).chain(count.map(Term::number)).collect();
+    Some(claim(evaluator, matcher, &operands, false))
+}
+
 fn claim(evaluator: &Evaluator, name: &str, operands: &[Term], deep: bool) -> Term {
     let called = |relation: &str, operand: Term| logic::op(relation, &[evaluator.calls_of(&operands[0]), operand]);
     match (name, operands) {
-        ("toEqual" | "toStrictEqual", [subject, part]) if part.callee().name() == "objectContaining" => {
-            matches_object(subject, part.args().get(1).unwrap_or(part))
+        ("toEqual" | "toStrictEqual", [subject, expected]) if expected.parts().any(is_asymmetric) => {
+            fits(subject, expected, false)
         }
         ("toMatchObject", [subject, part]) => matches_object(subject, part),
         ("include", [subject, part]) if *part.head() == Head::Map => matches_object(subject, part),
@@ -135,14 +161,7 @@ fn claim(evaluator: &Evaluator, name: &str, operands: &[Term], deep: bool) -> Te
                 |value| logic::op("==", &[field.clone(), value.clone()]),
             )
         }
-        ("toBeCloseTo", [subject, expected, digits @ ..]) => {
-            let tolerance =
-                digits.first().map_or(Some(2.0), Term::as_number).map(|digits| Term::number(0.5 * 10f64.powf(-digits)));
-            logic::op(
-                "approx",
-                &[subject.clone(), expected.clone(), tolerance.unwrap_or_else(|| Term::symbol("digits"))],
-            )
-        }
+        ("toBeCloseTo", [subject, expected, digits @ ..]) => close_to(subject, expected, digits.first()),
         ("toMatch", [subject, part]) if part.as_text().is_some() => {
             logic::op("contains", &[subject.clone(), part.clone()])
         }
@@ -151,6 +170,12 @@ fn claim(evaluator: &Evaluator, name: &str, operands: &[Term], deep: bool) -> Te
         ("toHaveBeenCalled" | "toBeCalled", _) => called("!sized", Term::number(0.0)),
         ("toHaveBeenCalledOnce", _) => called("sized", Term::number(1.0)),
         ("toHaveBeenCalledTimes" | "toBeCalledTimes", [_, count]) => called("sized", count.clone()),
+        ("toHaveBeenCalledExactlyOnceWith", [_, args @ ..]) => called("==", Term::list([Term::list(args)])),
+        ("toHaveBeenNthCalledWith" | "nthCalledWith", [mock, nth, args @ ..]) => {
+            let position = logic::op("-", &[nth.clone(), Term::number(1.0)]);
+            logic::op("==", &[logic::op("index", &[evaluator.calls_of(mock), position]), Term::list(args)])
+        }
+        ("toBeTypeOf", [subject, kind]) => logic::op("==", &[Term::op("typeof", [subject.clone()]), kind.clone()]),
         ("toHaveBeenCalledWith" | "toBeCalledWith" | "toHaveBeenLastCalledWith", [_, args @ ..]) => {
             called("contains", Term::list(args))
         }
@@ -169,24 +194,55 @@ fn claim(evaluator: &Evaluator, name: &str, operands: &[Term], deep: bool) -> Te
 fn inline_snapshot(subject: &Term, snapshot: &Term) -> Term {
     let text = snapshot.as_text().unwrap_or_default().split_whitespace().collect::<Vec<_>>().join(" ");
     let quoted = text.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).map(Term::text);
-    match quoted.or_else(|| text.parse().ok().map(Term::number)) {
+    let as_json = || files::json(&text.replace(", }", " }").replace(", ]", " ]"));
+    let whole = snapshot.as_text().map(dedented).filter(|it| it.contains('\n') && quoted.is_some());
+    match whole.map(|it| Term::text(&it[1..it.len() - 1])).or(quoted).or_else(as_json) {
         Some(value) => logic::op("==", &[subject.clone(), value]),
         None => logic::op("==", &[Term::op("snapshot", [subject.clone()]), Term::text(&text)]),
     }
 }
 
+fn dedented(text: &str) -> String {
+    logic::op("dedent", &[Term::text(text)]).as_text().unwrap_or(text).trim().to_owned()
+}
+
 /// A partial match is one claim for each field that it names.
 pub fn matches_object(subject: &Term, part: &Term) -> Term {
-    let field = |(key, value): (&Term, &Term)| {
-        let field = logic::op("index", &[subject.clone(), key.clone()]);
+    fits(subject, part, true)
+}
 
-        matches_object(&field, value)
-    };
-    match part.head() {
-        Head::Map => logic::op("&&", &part.entries().map(field).collect::<Vec<_>>()),
-        _ if part.is_op("regex") => logic::op("search", &[subject.clone(), part.clone()]),
-        _ => logic::op("==", &[subject.clone(), part.clone()]),
+fn is_asymmetric(term: &Term) -> bool {
+    term.as_call().is_some()
+        && matches!(term.callee().name(), "objectContaining" | "stringContaining" | "stringMatching" | "closeTo")
+}
+
+fn fits(subject: &Term, pattern: &Term, is_partial: bool) -> Term {
+    let inner =
+        |key: &Term, value: &Term| fits(&logic::op("index", &[subject.clone(), key.clone()]), value, is_partial);
+    let sized = || logic::op("sized", &[subject.clone(), Term::number(pattern.args().len() as f64)]);
+    let with = |relation: &str, operand: &Term| logic::op(relation, &[subject.clone(), operand.clone()]);
+    match (pattern.head(), pattern.callee().name(), pattern.args()) {
+        _ if pattern.is_op("regex") => with("search", pattern),
+        _ if pattern.is_vast() || (!is_partial && !pattern.parts().any(is_asymmetric)) => with("==", pattern),
+        (Head::Map, _, _) => {
+            let fields = pattern.entries().map(|(key, value)| inner(key, value));
+            logic::op("&&", &fields.chain((!is_partial).then(sized)).collect::<Vec<_>>())
+        }
+        (Head::List, _, items) if pattern.parts().any(|it| *it.head() == Head::Map || is_asymmetric(it)) => {
+            let items = items.iter().enumerate().map(|(n, item)| inner(&Term::number(n as f64), item));
+            logic::op("&&", &[sized()].into_iter().chain(items).collect::<Vec<_>>())
+        }
+        (_, "objectContaining", [_, part]) => fits(subject, part, true),
+        (_, "stringContaining", [_, part]) => with("contains", part),
+        (_, "stringMatching", [_, part]) => with("search", part),
+        (_, "closeTo", [_, expected, digits @ ..]) => close_to(subject, expected, digits.first()),
+        _ => with("==", pattern),
     }
+}
+
+fn close_to(subject: &Term, expected: &Term, digits: Option<&Term>) -> Term {
+    let tolerance = digits.map_or(Some(2.0), Term::as_number).map(|digits| Term::number(0.5 * 10f64.powf(-digits)));
+    logic::op("approx", &[subject.clone(), expected.clone(), tolerance.unwrap_or_else(|| Term::symbol("digits"))])
 }
 
 pub fn does_not_throw(evaluator: &mut Evaluator, function: &Term) {
@@ -202,7 +258,7 @@ pub fn does_not_throw(evaluator: &mut Evaluator, function: &Term) {
 pub fn throws_error(evaluator: &mut Evaluator, thrower: &Term, expected: &[Term]) -> Term {
     let subject =
         if thrower.closure().is_some() { evaluator.provoke_call(thrower, &[]) } else { evaluator.settle(thrower) };
-    let is_type = |it: &&Term| it.closure().is_none() && !it.name().is_empty();
+    let is_type = |it: &&Term| it.closure().is_none() && !it.name().is_empty() && it.name() != "objectContaining";
     let types: Vec<Term> =
         expected.iter().map(Term::callee).filter(is_type).filter(|it| it.name() != "RegExp").cloned().collect();
     let error = evaluator.raises(&subject, &types);
@@ -216,6 +272,7 @@ pub fn throws_error(evaluator: &mut Evaluator, thrower: &Term, expected: &[Term]
                 let rest = expected.entries().filter(|(key, _)| key.as_text() != Some("name") || name.is_none());
                 matches_object(&error, &Term::map(rest.map(|(key, value)| (key.clone(), value.clone()))))
             }
+            _ if is_asymmetric(expected) => fits(&error, expected, true),
             (_, Some((_, [text]))) => logic::op("==", &[message.clone(), text.clone()]),
             _ => logic::op(
                 if expected.is_op("regex") { "search" } else { "contains" },

@@ -8,7 +8,7 @@ pub mod syntax;
 use std::rc::Rc;
 
 use super::ir::{self, Kind, Node};
-use crate::check::model::{Call, Evaluator, File, Framework, GateKind, Scope, Term, Traits};
+use crate::check::model::{Call, Evaluator, File, Framework, GateKind, Scope, Term, Traits, files};
 use crate::git::RepoPath;
 
 pub struct JavaScript;
@@ -24,6 +24,8 @@ const TRAITS: Traits = Traits {
         ("Object.assign", "merged"), (".join", "join"), ("Promise.resolve", "same"), ("Promise.all", "same"),
         ("structuredClone", "same"), ("RegExp", "same"), ("console.log", "ignore"), ("console.warn", "ignore"),
         ("console.error", "ignore"), ("console.info", "ignore"), ("console.debug", "ignore"), ("console.dir", "ignore"),
+        ("Map", "table"), ("Set", "set"), (".has", "contains"), ("Object.fromEntries", "table"), ("Number", "number"), ("JSON.parse", "json"), (".keys", "keys"),
+        ("this.equals", "=="), ("onTestFinished", "later"), ("vitest.onTestFinished", "later"),
     ],
     failures: &[],
     constructor: "constructor",
@@ -42,6 +44,12 @@ impl Framework for JavaScript {
 
     fn may_hold_tests(&self, file: &File) -> bool {
         file.role.is_test_side() || file.text.contains("import.meta.vitest")
+    }
+
+    fn is_helper(&self, file: &File) -> bool {
+        let imports =
+            |module: &str| file.text.contains(&format!("'{module}'")) || file.text.contains(&format!("\"{module}\""));
+        ["vitest", "@jest/globals", "chai"].iter().any(|it| imports(it)) && !file.text.contains("import.meta.vitest")
     }
 
     fn collect(&self, evaluator: &mut Evaluator, file: &Rc<File>) {
@@ -89,6 +97,10 @@ impl Framework for JavaScript {
 
     fn syntax(&self, evaluator: &mut Evaluator, node: &Node, scope: &Scope) -> Option<Term> {
         match &node.kind {
+            Kind::Import { module, alias, .. } if module.ends_with(".json") => {
+                scope.define(alias, data(evaluator, module)?);
+                Some(Term::null())
+            }
             Kind::Assign { target, value, .. } => common_js(evaluator, target, value, scope),
             Kind::Call(callee, args) => match (&callee.kind, &args[..]) {
                 (Kind::Field(promise, name), [handler]) if &**name == "catch" => {
@@ -104,9 +116,13 @@ impl Framework for JavaScript {
 fn require(evaluator: &mut Evaluator, module: &str, alias: Option<&str>) -> Term {
     let from = evaluator.here().file.path.clone();
     let stem = module.rsplit('/').next().unwrap_or(module);
-    evaluator
-        .test_module(&from, module)
+    data(evaluator, module)
+        .or_else(|| evaluator.test_module(&from, module))
         .unwrap_or_else(|| Term::imported(alias.unwrap_or(stem), module, alias.is_none()))
+}
+
+fn data(evaluator: &mut Evaluator, module: &str) -> Option<Term> {
+    module.ends_with(".json").then(|| files::json(evaluator.read_file(&Term::text(module))?.as_text()?))?
 }
 
 /// `const name = require(..)`, `module.exports = ..` and `exports.name = ..`.

@@ -167,7 +167,7 @@ fn function(cx: &Lower, syntax: Syntax) -> Kind {
     });
     let body = match syntax.child_by_field_name("body") {
         Some(value) if value.kind() != "statement_block" => vec![lower::returning(cx.node(value))],
-        _ => cx.body(syntax, "body"),
+        _ => parameter_properties(cx, syntax).into_iter().chain(cx.body(syntax, "body")).collect(),
     };
     let modifiers = ["async", "static", "get"].into_iter().filter_map(|word| child_of_kind(syntax, word));
     lower::function(Function {
@@ -179,6 +179,18 @@ fn function(cx: &Lower, syntax: Syntax) -> Kind {
         span: cx.span(syntax),
         ..Function::default()
     })
+}
+
+/// `constructor(private rate)` sets `this.rate`.
+fn parameter_properties(cx: &Lower, function: Syntax) -> Vec<Node> {
+    let params = function.child_by_field_name("parameters").map(children).unwrap_or_default().into_iter();
+    let is_property =
+        |param: &Syntax| ["accessibility_modifier", "readonly"].iter().any(|it| child_of_kind(*param, it).is_some());
+    let assignments = params.filter(is_property).map(|param| {
+        let field = Kind::Field(Box::new(cx.at(param, Kind::Name("this".into()))), cx.word(param, "pattern").into());
+        cx.at(param, lower::assign(cx.at(param, field), cx.field(param, "pattern"), false))
+    });
+    assignments.collect()
 }
 
 fn class(cx: &Lower, syntax: Syntax) -> Kind {

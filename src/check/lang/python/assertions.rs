@@ -2,7 +2,7 @@
 
 use super::collect::apply_mark;
 use crate::check::lang::ir::{Kind, Name, Node};
-use crate::check::model::{Call, Evaluator, GateKind, Head, Scope, Table, Term, logic, lookup};
+use crate::check::model::{Call, Evaluator, GateKind, Head, Scope, Table, Term, files, logic, lookup};
 
 #[rustfmt::skip]
 const UNITTEST: Table = &[
@@ -66,11 +66,20 @@ pub fn call(evaluator: &mut Evaluator, call: &Call) -> Option<Term> {
         ("enterContext" | "enter_context", [manager]) => Some(manager.clone()),
         ("reset_mock", _) => Some(evaluator.clear_mocks()),
         ("subTest", _) => Some(Term::op("subtest", [])),
+        ("escape", [text]) if path == "re.escape" && text.as_text().is_some() => {
+            Some(Term::text(&regex::escape(text.as_text()?)))
+        }
         ("search", [pattern, text]) if path == "re.search" => {
             Some(evaluator.operator("search", &[text.clone(), pattern.clone()]))
         }
         ("getattr", [owner, name]) if path == "getattr" => Some(evaluator.property(owner, name.as_text()?)),
         ("list" | "tuple", [items]) if items.as_list().is_some() || items.is_op("map") => Some(items.clone()),
+        ("dict", [pairs]) if path == "dict" && pairs.as_list().is_some() => {
+            let pair = |it: &Term| Some((it.as_list()?.first()?.clone(), it.as_list()?.get(1)?.clone()));
+            pairs.args().iter().map(pair).collect::<Option<Vec<_>>>().map(Term::map)
+        }
+        ("map", [function, items]) if path == "map" => Some(evaluator.over_items("map", items, function)),
+        ("replace", [record]) if path == "dataclasses.replace" => replaced(record, call),
         ("dict", [] | [_]) if path == "dict" && args.iter().all(|it| *it.head() == Head::Map) => Some(Term::map(
             args.iter()
                 .flat_map(Term::entries)
@@ -79,7 +88,36 @@ pub fn call(evaluator: &mut Evaluator, call: &Call) -> Option<Term> {
         )),
         _ => approximate(evaluator, call, &args)
             .or_else(|| mock_assertion(evaluator, call))
-            .or_else(|| patch(evaluator, call, &args)),
+            .or_else(|| patch(evaluator, call, &args))
+            .or_else(|| file(evaluator, call, &args)),
+    }
+}
+
+/// The call that made a record, with some of its fields given anew. Only fields that were named can be told apart.
+fn replaced(record: &Term, call: &Call) -> Option<Term> {
+    let (kind, fields) = record.as_call().filter(|(kind, _)| logic::is_constructor(kind))?;
+    let kept = fields.iter().filter(|it| it.as_keyword().is_none_or(|(name, _)| call.keyword(name).is_none()));
+    let changed = call.args.iter().filter(|it| it.as_keyword().is_some());
+    Some(Term::call(kind.clone(), kept.chain(changed).cloned().collect()))
+}
+
+/// `open`, and what reads or writes the file that it gives.
+fn file(evaluator: &mut Evaluator, call: &Call, args: &[Term]) -> Option<Term> {
+    let opened = |file: &Term| {
+        file.as_call()
+            .filter(|(callee, _)| callee.name() == "open")
+            .and_then(|(callee, args)| callee.owner().or(args.first()).cloned())
+    };
+    match (call.name(), args) {
+        ("read", []) => evaluator.read_file(&opened(call.receiver()?)?),
+        ("write", [content]) => Some(evaluator.write_file(&opened(call.receiver()?)?, content)),
+        ("load", [file]) if call.callee.path() == "json.load" => {
+            files::json(evaluator.read_file(&opened(file)?)?.as_text()?)
+        }
+        ("reader" | "DictReader", [file]) => {
+            files::csv(evaluator.read_file(&opened(file)?)?.as_text()?, call.name() == "DictReader")
+        }
+        _ => None,
     }
 }
 
@@ -164,7 +202,10 @@ pub fn with(evaluator: &mut Evaluator, node: &Node, scope: &Scope) {
         }
         ("subtest", _) => drop(evaluator.subtest(|it| it.block(body, scope))),
         _ => {
-            bind(evaluator, &manager);
+            bind(
+                evaluator,
+                manager.args().get(1).filter(|_| manager.callee().name().starts_with("redirect_")).unwrap_or(&manager),
+            );
             evaluator.block(body, scope);
         }
     }
@@ -228,6 +269,10 @@ fn patch(evaluator: &mut Evaluator, call: &Call, args: &[Term]) -> Option<Term> 
         ("setitem" | "dict", [table, key, ..]) if table.path() == "sys.modules" => {
             let modules = key.as_text().into_iter().chain(key.entries().filter_map(|(name, _)| name.as_text()));
             modules.for_each(|module| evaluator.mock(None, module));
+            return None;
+        }
+        ("dict", [table, values, ..]) if table.path() == "os.environ" || table.as_text() == Some("os.environ") => {
+            values.entries().for_each(|(name, value)| evaluator.set_variable(name, value));
             return None;
         }
         ("setitem" | "dict", [table, ..]) if path.contains("patch") => (table.path(), table.name()),

@@ -37,7 +37,12 @@ pub fn file(evaluator: &mut Evaluator, file: &Rc<File>) {
     let mut around = Surroundings::default();
     for folder in file.path.ancestors() {
         if let Some(conftest) = evaluator.file(&folder.join("conftest.py")) {
-            around.add_fixtures(&evaluator.load(&conftest));
+            let scope = evaluator.load(&conftest);
+            for plugin in scope.own("pytest_plugins").iter().flat_map(Term::args).filter_map(Term::as_text) {
+                let plugin = evaluator.test_module(&conftest.path, plugin);
+                plugin.iter().filter_map(Term::module).for_each(|plugin| around.add_fixtures(plugin));
+            }
+            around.add_fixtures(&scope);
         }
     }
     let scope = evaluator.load(file);

@@ -24,7 +24,9 @@ const TRAITS: Traits = Traits {
         (".startswith", "starts"), (".endswith", "ends"), ("print", "ignore"), ("pprint.pprint", "ignore"),
         ("copy.deepcopy", "same"), ("asyncio.run", "same"), ("bool", "same"), (".join", "join"),
         ("textwrap.dedent", "dedent"), ("tempfile.TemporaryDirectory", "temporary"), ("tempfile.mkdtemp", "temporary"),
-        ("pathlib.Path", "same"), ("os.path.join", "/"),
+        ("pathlib.Path", "same"), ("os.path.join", "/"), (".joinpath", "/"), (".read_text", "read"),
+        (".write_text", "write"), (".write_bytes", "write"), ("json.loads", "json"), ("int", "number"), ("float", "number"),
+        (".copy", "copy"), ("functools.partial", "partial"), ("itertools.product", "product"), ("self.addCleanup", "later"), (".addfinalizer", "later"),
     ],
     failures: &["AssertionError", "Exception", "BaseException", "Failed", "failureException"],
     constructor: "__init__",
@@ -58,6 +60,10 @@ impl Framework for Python {
     fn may_hold_tests(&self, file: &File) -> bool {
         file.role.is_test_side() && (file.text.contains("def test") || file.text.contains("Test"))
             || file.text.contains(">>> ")
+    }
+
+    fn is_helper(&self, file: &File) -> bool {
+        file.text.contains("\nimport pytest") || file.text.starts_with("import pytest")
     }
 
     fn collect(&self, evaluator: &mut Evaluator, file: &Rc<File>) {

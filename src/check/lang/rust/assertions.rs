@@ -31,6 +31,16 @@ pub fn call(evaluator: &mut Evaluator, call: &Call) -> Option<Term> {
                 |it| it.apply(handler, &[failure]),
             ))
         }
+        ("ok_or" | "ok_or_else" | "map_err" | "context" | "with_context", Some(result), [_]) => Some(result.clone()),
+        ("is_some_and" | "is_ok_and" | "is_err_and", Some(result), [test]) => {
+            let parts = if call.name() == "is_err_and" { ["!ok", "failure"] } else { ["ok", "unwrap"] };
+            let [holds, inner] = parts.map(|name| evaluator.operator(name, std::slice::from_ref(result)));
+            Some(logic::op("&&", &[holds, evaluator.apply(test, &[inner])]))
+        }
+        ("from_str", Some(_), [text]) if !call.callee.path().contains("json") => {
+            Some(Term::call(text.field("parse"), Vec::new()))
+        }
+        ("read_to_string", _, [path]) => Some(Term::call(Term::symbol("Ok"), vec![evaluator.read_file(path)?])),
         ("AssertUnwindSafe", None, [function]) => Some(function.clone()),
         ("catch_unwind", _, [function]) => {
             let subject = evaluator.provoke_call(function, &[]);
@@ -77,12 +87,16 @@ pub fn invocation(evaluator: &mut Evaluator, node: &Node, scope: &Scope) -> Opti
         }
         ("println" | "eprintln" | "print" | "eprint", _) => Term::null(),
         ("matches" | "dbg", [only]) => evaluator.eval(only, scope),
+        ("include_str" | "include_bytes", [path]) => {
+            let path = evaluator.eval(path, scope);
+            evaluator.read_file(&path).unwrap_or_else(|| Term::call(Term::symbol(name), vec![path]))
+        }
         ("cfg", [predicate]) => collect::condition(predicate),
         ("vec", _) => Term::list(evaluator.eval_all(args, scope)),
         ("format" | "concat", _) => {
             let mut parts = evaluator.eval_all(args, scope);
-            if let ([pattern], "format") = (&parts[..], name) {
-                parts = captures(evaluator, pattern.as_text()?, scope);
+            if let (Some((pattern, given)), "format") = (parts.split_first(), name) {
+                parts = captures(evaluator, pattern.as_text()?, given, scope);
             }
             evaluator.operator(if name == "format" { "format" } else { "template" }, &parts)
         }
@@ -92,16 +106,20 @@ pub fn invocation(evaluator: &mut Evaluator, node: &Node, scope: &Scope) -> Opti
 }
 
 /// `format!("{name}!")` as `format!("{}!", name)`.
-fn captures(evaluator: &mut Evaluator, pattern: &str, scope: &Scope) -> Vec<Term> {
+fn captures(evaluator: &mut Evaluator, pattern: &str, given: &[Term], scope: &Scope) -> Vec<Term> {
     let inside = pattern.split('{').skip(1).filter_map(|rest| rest.split_once('}')).map(|(inside, _)| inside);
     let names: Vec<&str> = inside
         .filter_map(|it| it.split(':').next())
-        .filter(|it| !it.is_empty() && it.chars().all(|c| c.is_alphanumeric() || c == '_'))
+        .filter(|it| it.chars().all(|c| c.is_alphanumeric() || c == '_') && !it.starts_with(char::is_numeric))
         .collect();
     let unnamed =
         |text: String, name: &&str| text.replace(&format!("{{{name}}}"), "{}").replace(&format!("{{{name}:"), "{:");
-    let plain = Term::text(&names.iter().fold(pattern.to_owned(), unnamed));
-    [plain].into_iter().chain(names.iter().map(|name| evaluator.variable(name, scope))).collect()
+    let (plain, mut given) = (Term::text(&names.iter().fold(pattern.to_owned(), unnamed)), given.iter().cloned());
+    let values = names
+        .iter()
+        .filter_map(|name| if name.is_empty() { given.next() } else { Some(evaluator.variable(name, scope)) });
+    let values: Vec<Term> = values.collect();
+    [plain].into_iter().chain(values).chain(given).collect()
 }
 
 fn run_text(evaluator: &mut Evaluator, text: &str, node: &Node, scope: &Scope) -> Term {

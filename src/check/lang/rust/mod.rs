@@ -26,7 +26,9 @@ const TRAITS: Traits = Traits {
         (".as_ref", "same"), (".as_slice", "same"), (".as_deref", "same"), (".to_vec", "same"), ("String.from", "same"),
         ("Vec.from", "same"), ("Vec.new", "list"), ("Box.new", "same"), (".enumerate", "entries"), (".zip", "zip"),
         (".for_each", "each"), (".map", "map"), (".filter", "filter"), (".all", "every"), (".any", "some"), ("drop", "ignore"),
-        (".join", "join"),
+        (".join", "join"), (".count", "len"), (".ok", "same"), (".as_bytes", "same"), (".as_mut", "same"),
+        ("HashMap.new", "table"), ("BTreeMap.new", "table"), ("HashMap.from", "table"), ("BTreeMap.from", "table"),
+        ("std.fs.write", "write"), ("fs.write", "write"), ("Path.new", "same"), ("PathBuf.from", "same"),
     ],
     failures: &[],
     constructor: "",
@@ -84,6 +86,12 @@ impl Framework for Rust {
             Kind::Class(class) if class.kind == ClassKind::ModuleFile => {
                 let found = evaluator.test_module(&scope.file().path, &class.name);
                 Some(found.unwrap_or_else(|| Term::imported(&class.name, &class.name, true)))
+            }
+            Kind::Call(callee, args) if callee.last_name() == Some("contains") => {
+                let (Kind::Field(range, _), [value]) = (&callee.kind, &args[..]) else { return None };
+                let value = matches!(&range.kind, Kind::Op(name, _) if &**name == "range")
+                    .then(|| evaluator.eval(value, scope))?;
+                evaluator.within(&value, range, scope)
             }
             Kind::Macro { .. } => assertions::invocation(evaluator, node, scope),
             Kind::Op(name, operands) => match (&**name, &operands[..]) {

@@ -11,12 +11,12 @@ use crate::check::model::logic;
 use crate::check::model::term::Term;
 
 /// Naming one of these asks for no more than that something is raised.
-const ANY_ERROR: &[&str] = &["Exception", "BaseException", "Throwable", "Error"];
+pub(super) const ANY_ERROR: &[&str] = &["Exception", "BaseException", "Throwable", "Error"];
 
 impl Evaluator<'_> {
     /// Claims that `condition` holds. The value is true, as it is after an assertion.
     pub fn assert(&mut self, condition: &Term) -> Term {
-        let condition = self.settle(condition);
+        let condition = caught(&self.settle(condition));
         match logic::truth(&condition) {
             Some(false) => self.fail(),
             Some(true) => self.record(
@@ -51,10 +51,12 @@ impl Evaluator<'_> {
                     gates,
                     implicit,
                     context,
+                    recent: self.run.recent.clone(),
                     place: place.clone(),
                     assertion: self.here(),
                 });
             }
+            logic::succeeded(claim).filter(|_| !implicit).into_iter().for_each(|call| self.checked_step(call));
         }
     }
 
@@ -155,6 +157,14 @@ impl Evaluator<'_> {
         self.run.mocks.push(Mock { name: name.map(Name::from), owner: owner.into(), place: self.here() });
     }
 
+    /// Notes that the test sets a variable of the environment, which the code under test may read as a switch.
+    pub fn set_variable(&mut self, name: &Term, value: &Term) {
+        name.as_text()
+            .filter(|_| value.as_literal().is_some())
+            .into_iter()
+            .for_each(|name| self.mock(Some(name), Mock::ENVIRONMENT));
+    }
+
     pub fn mocks(&self) -> Vec<Mock> {
         self.run.mocks.clone()
     }
@@ -190,6 +200,27 @@ impl Evaluator<'_> {
             self.run.last = Some(value);
             self.run.mocks_cleared = false;
         }
+    }
+}
+
+/// What is claimed of a variable that only a handler sets, is claimed of an error that must be raised.
+fn caught(claim: &Term) -> Term {
+    let is_caught =
+        |it: &&Term| matches!(it.as_op(), ("if", [raised, _, none]) if raised.is_op("raises") && none.is_null());
+    let (subject, expected) = logic::sides(claim);
+    let is_positive = !claim.is_op("!") && !claim.is_op("||") && !expected.iter().any(Term::is_null);
+    let Some(variable) = subject.spine().find(is_caught).filter(|_| is_positive) else { return claim.clone() };
+    let of_error = logic::rewrite(claim, &|term| (term == variable).then(|| variable.args()[1].clone()));
+    logic::op("&&", &[variable.args()[0].clone(), of_error])
+}
+
+/// A test that counts its assertions, and makes them all in a handler, claims that the error is raised.
+pub(super) fn insist_on_errors(checks: &mut Vec<Check>) {
+    let Some(counted) = checks.iter().find(|check| check.claim.is_op("counted")).cloned() else { return };
+    let raised = |check: &Check| check.gates.iter().map(|it| it.open_if.clone()).find(|it| it.is_op("raises"));
+    let mut others = checks.iter().filter(|check| !check.implicit && !check.claim.is_op("counted")).map(raised);
+    if let Some(claim) = others.next().flatten().filter(|first| others.all(|it| it.as_ref() == Some(first))) {
+        checks.push(Check { claim, ..counted });
     }
 }
 

@@ -1,14 +1,16 @@
 //! Calls: helpers are followed, library idioms become operators, and the rest stay as they are.
 
+use std::collections::HashMap;
 use std::rc::Rc;
 
 use super::flow::Flow;
-use super::{Closure, Code, Evaluator, Scope};
+use super::state::Object;
+use super::{Closure, Code, Evaluator, Scope, bound};
 use crate::check::lang::ir::{Function, Kind, Node};
 use crate::check::model::facts::{GateKind, Place};
 use crate::check::model::framework::{Call, lookup};
-use crate::check::model::logic;
 use crate::check::model::term::{Head, Note, Term};
+use crate::check::model::{fold, logic};
 
 const MAX_FRAMES: usize = 12;
 /// An unknown function with such a name, called for its effect, is taken to be an assertion.
@@ -21,6 +23,9 @@ pub(super) struct Frame {
     pub function: Option<Rc<Function>>,
     /// Where a helper was called from; `None` for a function that is written in place.
     pub caller: Option<Place>,
+    pub receiver: Option<Term>,
+    /// The objects as they were when a fixture handed over its value. The rest of it runs after the test.
+    pub objects: Option<HashMap<usize, Object>>,
     pub gates: usize,
     /// Each value returned, with the condition under which it is.
     pub returns: Vec<(Term, Term)>,
@@ -35,6 +40,14 @@ impl Evaluator<'_> {
             Kind::Field(owner, name) => {
                 let owner = self.eval(owner, scope);
                 let exact = overloads.then(|| self.member(&owner, &format!("{name}/{}", args.len()))).flatten();
+                let has_extensions = self.has_extensions;
+                let extension = || {
+                    has_extensions
+                        .then(|| self.lookup(&format!(".{name}"), scope))
+                        .flatten()
+                        .map(|it| bound(&it, &owner))
+                };
+                let exact = exact.or_else(extension);
                 let method = exact.unwrap_or_else(|| self.method(&owner, name));
                 (Some(owner), method)
             }
@@ -87,8 +100,15 @@ impl Evaluator<'_> {
         let known = match call.callee.code() {
             Some(Code::Closure(closure)) => self.invoke(closure, call),
             Some(Code::Class(class)) => Some(self.instantiate(class, call.args)),
-            _ if call.callee.is_op("constant") => call.callee.args().first().cloned(),
-            _ => None,
+            _ => match call.callee.as_op() {
+                ("constant", [value]) => Some(value.clone()),
+                ("partial", [function, given @ ..]) => {
+                    let is_open = |it: &&Term| it.as_keyword().is_none_or(|(name, _)| call.keyword(name).is_none());
+                    let args: Vec<Term> = given.iter().filter(is_open).chain(call.args).cloned().collect();
+                    Some(self.call(&Call { callee: function, args: &args, ..*call }))
+                }
+                _ => None,
+            },
         };
         known
             .or_else(|| self.framework.call(self, call))
@@ -130,12 +150,14 @@ impl Evaluator<'_> {
             .find_map(|frame| frame.function.as_deref())
             .is_none_or(|test| function.name.is_empty() && is_within(test));
         let caller = (!in_place && !in_test).then_some(here);
-        self.run.frames.push(Frame { function: Some(function.clone()), caller, gates, ..Frame::default() });
+        let receiver = closure.receiver.clone();
+        self.run.frames.push(Frame { function: Some(function.clone()), caller, receiver, gates, ..Frame::default() });
         let scope = closure.scope.child();
         self.bind_arguments(closure, args, &scope);
         self.block(&function.body, &scope);
         self.land(Flow::Return, gates);
         let frame = self.run.frames.pop().unwrap_or_default();
+        self.run.objects.extend(frame.objects.into_iter().flatten());
         if !frame.yields.is_empty() {
             return Term::list(frame.yields);
         }
@@ -204,6 +226,9 @@ impl Evaluator<'_> {
             continuation(self, &value);
         }
         if let Some(frame) = self.run.frames.iter_mut().rfind(|frame| frame.function.is_some()) {
+            if frame.function.as_ref().is_some_and(|it| it.mark("fixture").is_some() || it.mark("async").is_some()) {
+                frame.objects.get_or_insert_with(|| self.run.objects.clone());
+            }
             match value.as_op() {
                 ("spread", [items]) if items.as_list().is_some() => frame.yields.extend_from_slice(items.args()),
                 _ => frame.yields.push(value),
@@ -225,6 +250,23 @@ impl Evaluator<'_> {
             ("ignore", _) => Term::null(),
             ("temporary", _) => Term::symbol("tmp_path"),
             ("same", [only]) => only.clone(),
+            ("list", [array]) if array.as_list().is_some() && self.is_array_argument() => array.clone(),
+            ("copy", []) => Term::list([]),
+            ("copy", [size]) if size.as_number().is_some() => Term::list([]),
+            ("copy", [original]) => self.state(original).noting(Note::None),
+            ("table", []) => Term::map([]),
+            ("table", [rows]) => {
+                let rows = self.state(rows);
+                let pair = |row: &Term| Some((row.as_list()?.first()?.clone(), row.as_list()?.get(1)?.clone()));
+                let pairs = || rows.as_list()?.iter().map(pair).collect::<Option<Vec<_>>>().map(Term::map);
+                if *rows.head() == Head::Map { rows.noting(Note::None) } else { pairs()? }
+            }
+            ("read", [path, ..]) => self.read_file(path)?,
+            ("write", [path, content, ..]) => self.write_file(path, content),
+            ("partial", _) => Term::op(operator, operands.clone()),
+            ("set", [items]) => self.operator("members", self.state(items).as_list().filter(|it| !it.is_empty())?),
+            ("later", [.., body]) if body.closure().is_some() => self.later(|it| it.apply(body, &[])),
+            ("copy" | "table" | "read" | "write" | "later" | "set", _) => return None,
             ("index", [collection, key]) => self.index(collection, key),
             ("each" | "map" | "filter" | "flatMap" | "every" | "some", [items, function]) => {
                 self.over_items(operator, items, function)
@@ -233,6 +275,9 @@ impl Evaluator<'_> {
             _ if logic::arity(operator).is_some_and(|count| count != operands.len()) => return None,
             _ => self.operator(operator, &operands),
         };
+        if operator == "number" && value.is_op(operator) {
+            return None;
+        }
         let is_new = value.is_op(operator) || logic::is_relation(&value);
         Some(match receiver.filter(|_| is_new && operator != "same") {
             Some(_) => value.noting(Note::Spelled(Term::call(call.callee.clone(), call.args.to_vec()))),
@@ -240,16 +285,32 @@ impl Evaluator<'_> {
         })
     }
 
-    fn over_items(&mut self, operator: &str, collection: &Term, function: &Term) -> Term {
+    /// `List.of(items)` takes an array apart, and `List.of(List.of(..))` does not.
+    fn is_array_argument(&self) -> bool {
+        let written = self.here.text();
+        written.starts_with("List.of(") && written.matches('(').count() == 1
+            || written.starts_with("Stream.of(") && written.matches('(').count() == 1
+    }
+
+    pub fn over_items(&mut self, operator: &str, collection: &Term, function: &Term) -> Term {
         let items = self.items(collection);
         let takes_index = function.closure().is_some_and(|it| it.function.params.len() > 1);
         let is_map = *self.state(collection).head() == Head::Map;
         let results = items.iter().enumerate().map(|(n, item)| {
             let second = if is_map { self.index(collection, item) } else { Term::number(n as f64) };
-            self.apply(function, &[item.clone(), second][..1 + usize::from(takes_index)])
+            match item.as_list() {
+                Some([key, value]) if is_map && operator == "each" && self.framework.traits().strict_booleans => {
+                    self.apply(function, &[value.clone(), key.clone()])
+                }
+                _ => self.apply(function, &[item.clone(), second][..1 + usize::from(takes_index)]),
+            }
         });
         let results: Vec<Term> = results.collect();
         let known = !items.iter().any(|item| item.is_op("each"));
+        if let ("map", ("gathered", rows)) = (operator, self.state(collection).as_op()) {
+            let row = |row: &Term| Term::list([row.args()[0].clone(), self.apply(function, &row.args()[1..])]);
+            return Term::op("gathered", rows.iter().map(row).collect::<Vec<_>>());
+        }
         let whole =
             |it: &mut Self, name: &str| it.operator(name, &[std::slice::from_ref(collection), &results].concat());
         let mapped = if known { Term::list(results.clone()) } else { whole(self, "map") };
@@ -264,6 +325,10 @@ impl Evaluator<'_> {
             "filter" if known && results.iter().all(|it| logic::truth(it).is_some()) => {
                 let kept = items.into_iter().zip(&results).filter(|(_, keep)| logic::truth(keep) == Some(true));
                 Term::list(kept.map(|(item, _)| item).collect::<Vec<_>>())
+            }
+            "filter" if known => {
+                let rows = results.iter().zip(items).map(|(kept, item)| Term::list([kept.clone(), item]));
+                Term::op("gathered", rows.collect::<Vec<_>>())
             }
             "flatMap" if known && results.iter().all(|it| it.as_list().is_some()) => {
                 Term::list(results.iter().flat_map(Term::args).take(4096).cloned().collect::<Vec<_>>())
@@ -281,11 +346,26 @@ impl Evaluator<'_> {
         };
         let checks = self.run.checks.len();
         let args: Vec<Term> = call.args.iter().map(|arg| self.settle(arg)).collect();
+        let args: Vec<Term> = args.into_iter().map(|arg| self.with_content(arg)).collect();
+        if let Some(known) = fold::method(&callee, &args).or_else(|| fold::method(call.callee, &args)) {
+            return known;
+        }
+        if let Some(known) = fold::of_items(&callee, &args).filter(|_| !call.discarded) {
+            return known;
+        }
+        let callee = if self.framework.is_function(call.name(), self.here.text()) {
+            callee.noting(Note::Function)
+        } else {
+            callee
+        };
         if self.run.checks.len() > checks {
             self.tie_to(
                 &Term::call(callee.clone(), args.iter().filter(|arg| !arg.is_op("fn")).cloned().collect()),
                 checks,
             );
+        }
+        if let ("setenv" | "Setenv" | "stubEnv" | "set_var" | "setProperty", [name, value]) = (call.name(), &args[..]) {
+            self.set_variable(name, value);
         }
         let term = Term::call(callee, args);
         let name = call.name().to_ascii_lowercase();

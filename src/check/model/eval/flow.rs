@@ -53,13 +53,27 @@ impl Evaluator<'_> {
         };
         let (early, rest): (Vec<&Node>, Vec<&Node>) = nodes.iter().partition(|node| hoists && is_definition(node));
         let mut value = Term::null();
-        for node in early.into_iter().chain(rest) {
+        let order: Vec<&Node> = early.into_iter().chain(rest).collect();
+        for (at, node) in order.iter().enumerate() {
             if self.run.flow != Flow::Normal {
                 break;
+            } else if let Some(handler) = self.framework.recovers(node) {
+                return self.recover(handler, &order[at + 1..], scope);
             }
             value = self.statement(node, scope);
         }
         value
+    }
+
+    /// Runs the rest of a function, and then the handler that looks at how it ended.
+    fn recover(&mut self, handler: &Node, rest: &[&Node], scope: &Scope) -> Term {
+        let rest: Vec<Node> = rest.iter().copied().cloned().collect();
+        let subject = self.last_computed(|it| drop(it.block(&rest, scope)));
+        self.run.flow = Flow::Normal;
+        let (raised, error) = (Term::op("raises", [subject.clone()]), Term::op("error", [subject]));
+        let inner = scope.child();
+        inner.define("recover", Term::op("constant", [Term::op("if", [raised, error, Term::null()])]));
+        self.statement(handler, &inner)
     }
 
     pub fn statement(&mut self, node: &Node, scope: &Scope) -> Term {
@@ -294,7 +308,14 @@ impl Evaluator<'_> {
         match (collection.as_list(), collection.as_op()) {
             (Some(items @ [_, ..]), _) if !self.is_tired() => items.to_vec(),
             _ if *collection.head() == Head::Map && !collection.args().is_empty() => {
-                collection.entries().map(|(key, _)| key.clone()).collect()
+                let traits = self.framework.traits();
+                // Python goes through the keys of a map, and so does Java's `forEach`.
+                let by_key = !traits.hoists || traits.implicit_receiver;
+                collection
+                    .written_entries()
+                    .into_iter()
+                    .map(|it| if by_key { it.args()[0].clone() } else { it })
+                    .collect()
             }
             (None, _) if *collection.head() == Head::List => {
                 let unspread =
@@ -340,11 +361,23 @@ impl Evaluator<'_> {
         }
     }
 
+    /// A length that the test has already asserted or asked for.
+    fn known_length(&self, length: &Term) -> Option<Term> {
+        let claims = self.run.checks.iter().rev().take(8).map(|check| &check.claim);
+        let mut facts = self.run.gates.iter().map(|open| &open.gate.open_if).chain(claims);
+        let count = |fact: &Term| match fact.as_op() {
+            ("==", [subject, count]) if subject == length && count.as_number().is_some() => Some(count.clone()),
+            _ => None,
+        };
+        length.is_op("len").then(|| facts.find_map(count))?
+    }
+
     fn repeat(&mut self, condition: &Node, body: &[Node], step: &[Node], scope: &Scope) {
         let gates = self.run.gates.len();
         for _ in 0..MAX_TURNS {
             let holds = self.eval(condition, scope);
             let holds = self.settle(&holds);
+            let holds = logic::rewrite(&holds, &|term| self.known_length(term));
             let turn = |it: &mut Self| {
                 let gates = it.run.gates.len();
                 it.nested(body, scope);
@@ -382,6 +415,13 @@ impl Evaluator<'_> {
             } else if self.handle(handler, &subject, &inner) {
                 self.here = scope.place(handler.span);
                 self.swallow(guarded.clone(), &handler.types);
+                if self.run.flow == Flow::Return && handlers.len() == 1 && flow == Flow::Normal {
+                    let error = Term::op("error", [subject.clone()]);
+                    let types = handler.types.iter().filter(|it| !super::assert::ANY_ERROR.contains(&&***it)).take(1);
+                    let typed = types.map(|it| Term::op("instanceof", [error.clone(), Term::symbol(it)]));
+                    let caught: Vec<Term> = [Term::op("raises", [subject.clone()])].into_iter().chain(typed).collect();
+                    self.open(GateKind::Branch, &logic::not(&logic::op("&&", &caught)), Flow::Return);
+                }
             }
             self.run.flow = Flow::Normal;
         }

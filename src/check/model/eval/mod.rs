@@ -3,6 +3,7 @@
 
 mod assert;
 mod call;
+mod disk;
 mod flow;
 mod import;
 mod object;
@@ -51,6 +52,10 @@ pub struct Evaluator<'a> {
     tests: Vec<Test>,
     steps: usize,
     depth: usize,
+    /// The values being settled, so that one that holds itself is not followed for ever.
+    settling: Vec<usize>,
+    /// Whether the tests add methods to a type that is not theirs.
+    has_extensions: bool,
     exhausted: bool,
     error: Option<anyhow::Error>,
 }
@@ -71,6 +76,9 @@ struct Run {
     /// The calls that were made for their effect alone.
     effects: Vec<Term>,
     context: u64,
+    recent: Rc<Vec<Term>>,
+    /// What the test wrote, by the names in each path.
+    files: HashMap<Term, Term>,
     /// Whether a condition was settled without the code under test.
     decided: bool,
     mocks_cleared: bool,
@@ -105,6 +113,8 @@ impl<'a> Evaluator<'a> {
             tests: Vec::new(),
             steps: 0,
             depth: 0,
+            settling: Vec::new(),
+            has_extensions: false,
             exhausted: false,
             error: None,
         };
@@ -125,6 +135,7 @@ impl<'a> Evaluator<'a> {
         let gates = self.gates();
         let mut run = std::mem::replace(&mut self.run, outer);
         run.trail.drain(..).rev().for_each(|(scope, name, slot)| scope.restore(name, slot));
+        assert::insist_on_errors(&mut run.checks);
         assert::drop_asserted_gates(&mut run.checks);
         match self.tests.last_mut() {
             Some(test) if test.place == place && test.name == name && test.group == group => {
@@ -226,6 +237,7 @@ impl<'a> Evaluator<'a> {
         for node in nodes {
             let value = self.eval(node, scope);
             match value.as_op() {
+                ("spread", [rest]) if rest.callee().name() == "default" && !values.is_empty() => {}
                 ("spread", [list]) if list.as_list().is_some() && values.len() < 4096 => {
                     values.extend_from_slice(list.args())
                 }

@@ -4,11 +4,11 @@ use std::cell::OnceCell;
 use std::rc::Rc;
 
 use super::{Evaluator, Scope};
-use crate::check::lang::ir::{Class, ClassKind, Function, Kind, Name};
+use crate::check::lang::ir::{self, Class, ClassKind, Function, Kind, Name};
 use crate::check::model::facts::Gate;
-use crate::check::model::fold;
 use crate::check::model::framework::lookup;
 use crate::check::model::term::{Head, Note, Term};
+use crate::check::model::{fold, logic};
 
 #[derive(Clone)]
 pub enum Code {
@@ -92,7 +92,12 @@ impl Evaluator<'_> {
             if let Kind::Function(function) = &node.kind {
                 let inner = scope.child();
                 inner.define("Self", self.variable(&class.name, scope));
-                scope.define(&format!("{}.{}", class.name, function.name), self.closure(function, &inner));
+                let method = self.closure(function, &inner);
+                if function.takes_receiver && inner.own("Self").is_some_and(|it| it.code().is_none()) {
+                    self.has_extensions = true;
+                    scope.define(&format!(".{}", function.name), method.clone());
+                }
+                scope.define(&format!("{}.{}", class.name, function.name), method);
             }
         }
     }
@@ -147,16 +152,32 @@ impl Evaluator<'_> {
             _ => {
                 let object = self.object(owner)?;
                 let (field, class) = (object.fields.get(name).cloned(), object.class.clone());
-                field.or_else(|| self.class_member(&class?, name).map(|member| bound(&member, owner)))
+                let is_recorder = object.is_handed_over && !self.is_inside(owner);
+                let member = field.or_else(|| self.class_member(class.as_ref()?, name).map(|it| bound(&it, owner)))?;
+                let is_seen = is_recorder && is_blank(&self.state(&member)) && writes(class.as_ref()?, name);
+                Some(if is_seen { Term::op("seen", []) } else { member })
             }
         }
     }
 
     pub(super) fn instantiate(&mut self, class: &Rc<ClassValue>, args: &[Term]) -> Term {
         let plain = args.iter().map(|arg| self.state(arg)).collect();
-        let object = self.blank(Term::call(Term::symbol(&class.class.name), plain), Some(class));
+        let kind = Term::symbol(&class.class.name);
+        let has_behaviour = methods(class).iter().any(|it| *it.name != *self.framework.traits().constructor);
+        let is_derived = class.class.bases.iter().any(|it| it.last_name().is_some_and(|it| !it.ends_with("Error")));
+        let kind = if has_behaviour || is_derived { kind.noting(Note::StandIn) } else { kind };
+        let object = self.blank(Term::call(kind, plain), Some(class));
         self.construct(&object, class, args);
+        let answers = answers(class);
+        if !answers.is_empty() {
+            self.push_step(&object, Term::op("answers", answers));
+        }
         object
+    }
+
+    /// Whether one of the methods of `object` is running.
+    fn is_inside(&self, object: &Term) -> bool {
+        self.run.frames.iter().any(|frame| frame.receiver.as_ref().is_some_and(|it| it.identity() == object.identity()))
     }
 
     /// Runs a constructor, or without one fills the fields by name and in their order.
@@ -171,11 +192,10 @@ impl Evaluator<'_> {
             Kind::Assign { target, .. } => target.name().cloned(),
             _ => None,
         });
-        for arg in args {
+        for (position, arg) in args.iter().enumerate() {
             let named = arg.as_keyword().map(|(name, value)| (Name::from(name), value));
-            if let Some((name, value)) = named.or_else(|| declared.next().map(|name| (name, arg))) {
-                self.put(object, &name, value);
-            }
+            let (name, value) = named.unwrap_or_else(|| (declared.next().unwrap_or(position.to_string().into()), arg));
+            self.put(object, &name, value);
         }
     }
 
@@ -197,7 +217,12 @@ impl Evaluator<'_> {
     /// `owner.name`, as a value.
     pub fn property(&mut self, owner: &Term, name: &str) -> Term {
         if let Some(value) = self.member(owner, name).or_else(|| self.framework.property(self, owner, name)) {
-            return value;
+            let is_getter = |it: &Function| it.mark("property").is_some() || it.mark("get").is_some();
+            return if value.closure().is_some_and(|it| is_getter(&it.function)) {
+                self.apply(&value, &[])
+            } else {
+                value
+            };
         }
         if let Some(symbol) = imported_member(owner, name) {
             return symbol;
@@ -222,9 +247,52 @@ impl Evaluator<'_> {
         if let Some(name) = key.as_text() {
             return self.property(collection, name);
         }
+        if let Some(field) = key.as_number().and_then(|at| self.object(collection)?.fields.get(&*at.to_string())) {
+            return field.clone();
+        }
         let operands = [self.state(collection), self.settle(key)];
         fold::value("index", &operands).unwrap_or_else(|| self.operator("index", &operands))
     }
+}
+
+/// The methods written in a class or, as Go's and Rust's are, beside it.
+fn methods(class: &ClassValue) -> Vec<Rc<Function>> {
+    let prefix = format!("{}.", class.class.name);
+    let beside = class.outer.variables().into_iter().filter(|(name, _)| name.starts_with(&prefix));
+    let beside = beside.filter_map(|(_, value)| value.closure().map(|it| it.function.clone()));
+    let inside = class.class.body.iter().filter_map(|node| match &node.kind {
+        Kind::Function(function) => Some(function.clone()),
+        _ => None,
+    });
+    inside.chain(beside).collect()
+}
+
+/// The literals that the methods of a class return, which is what a stand-in tells the code under test.
+fn answers(class: &ClassValue) -> Vec<Term> {
+    let methods = methods(class);
+    let returned = methods.iter().flat_map(|it| ir::walk(&it.body)).filter_map(|node| match &node.kind {
+        Kind::Return(Some(value)) => {
+            Some(if let Kind::List(values) = &value.kind { values.first()? } else { &**value })
+        }
+        _ => None,
+    });
+    let literals = returned.filter_map(|value| if let Kind::Literal(it) = &value.kind { Some(it) } else { None });
+    let mut answers: Vec<Term> = literals.cloned().map(Term::literal).filter(|it| !it.is_null()).collect();
+    answers.sort_by_key(Term::key);
+    answers
+}
+
+/// Whether a method other than the constructor mentions a field.
+fn writes(class: &ClassValue, field: &str) -> bool {
+    let is_constructor =
+        |it: &Function| matches!(&*it.name, "__init__" | "constructor" | "new") || it.name == class.class.name;
+    let methods = methods(class);
+    let mut nodes = methods.iter().filter(|it| !is_constructor(it)).flat_map(|it| ir::walk(&it.body));
+    nodes.any(|node| node.last_name() == Some(field))
+}
+
+fn is_blank(value: &Term) -> bool {
+    logic::truth(value) == Some(false) || (matches!(value.head(), Head::List | Head::Map) && value.args().is_empty())
 }
 
 /// A method, tied to the object that it was read from.

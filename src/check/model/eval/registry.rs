@@ -14,6 +14,8 @@ pub struct Registry {
     pub matchers: HashMap<String, Term>,
     /// Whether the running test is waited for until it says that it is done.
     pub signals_its_end: bool,
+    /// The type (true) or the message of an error that the rest of the running test is to raise.
+    pub expected_error: Vec<(bool, Term)>,
     file: Rc<Group>,
     open: Vec<Rc<Group>>,
     cases: Vec<Case>,

@@ -192,6 +192,10 @@ impl Evaluator<'_> {
     }
 
     fn assign_items(&mut self, targets: &[Node], value: &Term, scope: &Scope, declares: bool) {
+        let is_open = targets.iter().any(|it| matches!(it.kind, Kind::Op(..)));
+        if self.framework.traits().patterns_bind && !is_open && value.as_call().is_some() {
+            self.assume(&Term::op("unpacks", [self.state(value), Term::number(targets.len() as f64)]));
+        }
         for (position, target) in targets.iter().enumerate() {
             let is_rest = matches!(&target.kind, Kind::Op(name, _) if &**name == "spread");
             let part = match value.as_list() {
@@ -259,13 +263,35 @@ impl Evaluator<'_> {
                 [vec![logic::op("instanceof", &[value.clone(), variant])], self.subpatterns(value, fields, scope)]
                     .concat()
             }
-            (Kind::List(items), _, _) => self.subpatterns(value, items, scope),
+            (Kind::List(items), _, _) => {
+                let written = scope.place(pattern.span);
+                let is_whole = written.text().starts_with('[') && !written.text().contains("..");
+                let sized = is_whole.then(|| logic::op("sized", &[value.clone(), Term::number(items.len() as f64)]));
+                sized.into_iter().chain(self.subpatterns(value, items, scope)).collect()
+            }
+            (Kind::Op(name, _), _, _) if &**name == "range" => self.within(value, pattern, scope).into_iter().collect(),
             _ => {
                 let expected = self.eval(pattern, scope);
                 vec![self.operator("==", &[value.clone(), expected])]
             }
         };
         logic::op("&&", &conditions)
+    }
+
+    /// The condition under which `value` lies in a written range.
+    pub fn within(&mut self, value: &Term, range: &Node, scope: &Scope) -> Option<Term> {
+        let Kind::Op(name, bounds) = &range.kind else { return None };
+        let (low, high) = (bounds.first().filter(|_| &**name == "range")?, bounds.get(1));
+        let low = self.eval(low, scope);
+        let mut conditions = vec![self.operator("<=", &[low, value.clone()])];
+        if let Some(high) = high {
+            // `a..=b` was lowered to `a..b + 1`, with the sum in the place of the whole range.
+            let parts = high.children();
+            let last = parts.first().copied().filter(|_| parts.get(1).is_some_and(|one| one.span == high.span));
+            let bound = self.eval(last.unwrap_or(high), scope);
+            conditions.push(self.operator(if last.is_some() { "<=" } else { "<" }, &[value.clone(), bound]));
+        }
+        Some(logic::op("&&", &conditions))
     }
 
     fn subpatterns(&mut self, value: &Term, patterns: &[Node], scope: &Scope) -> Vec<Term> {

@@ -14,7 +14,12 @@ use crate::check::model::term::{Head, Note, Term};
 const CONSUMING_WORDS: &[&str] = &["next", "pop", "poll", "shift", "dequeue"];
 /// An empty object of a type whose name ends so is there to be written to.
 const BUFFER_WORDS: &[&str] = &["Buffer", "Builder", "Writer", "IO", "Recorder", "OutputStream"];
+/// A method whose name starts so leaves its object as it was, although it can fail.
+const READING_WORDS: &[&str] = &[
+    "get", "find", "look", "is", "has", "check", "valid", "verify", "err", "peek", "first", "last", "to", "as", "parse",
+];
 const MAX_STEPS: usize = 256;
+const MAX_RECENT_CALLS: usize = 24;
 
 /// A value that a variable holds.
 #[derive(Clone)]
@@ -26,6 +31,8 @@ pub(super) struct Object {
     pub fields: HashMap<Name, Term>,
     /// The object that was given this one to fill, as a command is given a buffer.
     filler: Option<Term>,
+    /// Whether the code under test has been given it, and so may have called its methods.
+    pub is_handed_over: bool,
 }
 
 impl Evaluator<'_> {
@@ -37,6 +44,7 @@ impl Evaluator<'_> {
             class: class.cloned(),
             fields: HashMap::new(),
             filler: None,
+            is_handed_over: false,
         };
         self.heap().insert(value.identity(), object);
         value
@@ -51,7 +59,9 @@ impl Evaluator<'_> {
     pub fn set_field(&mut self, owner: &Term, name: &str, value: &Term) {
         let is_foreign =
             owner.code().is_none() && self.object(owner).is_none() && owner.spine().all(|part| !part.name().is_empty());
-        if is_foreign {
+        if is_foreign && owner.path() == "process.env" {
+            return self.set_variable(&Term::text(name), value);
+        } else if is_foreign {
             return self.mock(Some(name), &owner.path());
         }
         if owner.code().is_some() {
@@ -70,11 +80,50 @@ impl Evaluator<'_> {
         } else if value.closure().is_some() && *owner.head() != Head::Map && self.framework.traits().strict_booleans {
             self.mock(Some(name), "");
         }
-        self.set_element(owner, &Term::text(name), value);
+        if !self.set_in_record(owner, name, value) {
+            self.set_element(owner, &Term::text(name), value);
+        }
+    }
+
+    /// Where a struct is written with named fields, setting one is the same as writing it so.
+    fn set_in_record(&mut self, owner: &Term, name: &str, value: &Term) -> bool {
+        let state = self.state(owner);
+        let is_struct = |(callee, fields): &(&Term, &[Term])| {
+            logic::is_constructor(callee)
+                && !callee.name().to_ascii_lowercase().starts_with("new")
+                && fields.iter().all(|it| it.as_keyword().is_some())
+        };
+        let has_structs = self.framework.traits().constructor.is_empty() && self.is_certain();
+        let Some((callee, fields)) = state.as_call().filter(|it| has_structs && is_struct(it)) else { return false };
+        let others = fields.iter().filter(|it| it.as_keyword().is_some_and(|it| it.0 != name)).cloned();
+        let state = Term::call(callee.clone(), others.chain([Term::keyword(name, self.settle(value))]).collect());
+        self.blank_if_new(owner);
+        self.update(owner, |object| object.state = state);
+        true
+    }
+
+    /// Runs code that takes effect after the test, such as its clean-up.
+    pub fn later<T>(&mut self, body: impl FnOnce(&mut Self) -> T) -> T {
+        let (objects, mocks) = (self.run.objects.clone(), self.run.mocks.len());
+        let result = body(self);
+        self.run.objects.extend(objects);
+        self.run.mocks.truncate(mocks);
+        result
+    }
+
+    /// A call that is only checked for failure is there for its effect.
+    pub(super) fn checked_step(&mut self, call: &Term) {
+        let name = call.callee().name().to_ascii_lowercase();
+        if call.callee().owner().is_some() && !READING_WORDS.iter().any(|word| name.starts_with(word)) {
+            let is_rust = !call.callee().name().starts_with(char::is_uppercase);
+            self.apply_to_receiver(&if is_rust { Term::op("unwrap", [call.clone()]) } else { call.clone() });
+        }
     }
 
     pub(super) fn set_element(&mut self, owner: &Term, key: &Term, value: &Term) {
-        if self.object(owner).is_none() && matches!(owner.note(), Note::Origin { .. }) {
+        if matches!(&*owner.path(), "os.environ" | "process.env") {
+            return self.set_variable(key, value);
+        } else if self.object(owner).is_none() && matches!(owner.note(), Note::Origin { .. }) {
             let is_module_table = owner.path() == "sys.modules";
             return if is_module_table {
                 self.mock(None, key.as_text().unwrap_or("?"))
@@ -147,6 +196,9 @@ impl Evaluator<'_> {
         if let Some(closure) = value.closure() {
             return self.summary(value, closure);
         }
+        if self.object(value).is_some_and(|it| it.class.is_some() && !it.is_handed_over) && value.as_call().is_some() {
+            self.update(value, |object| object.is_handed_over = true);
+        }
         let state = self.state(value);
         self.steps += 1;
         if !matches!(state.head(), Head::List | Head::Map | Head::Keyword(_))
@@ -155,9 +207,14 @@ impl Evaluator<'_> {
         {
             return state;
         }
+        if self.settling.contains(&value.identity()) {
+            return Term::symbol("itself");
+        }
+        self.settling.push(value.identity());
         self.depth += 1;
         let parts: Vec<Term> = state.args().iter().map(|part| self.settle(part)).collect();
         self.depth -= 1;
+        self.settling.pop();
         if parts == state.args() { state } else { logic::rebuild(state.head(), parts) }
     }
 
@@ -198,7 +255,7 @@ impl Evaluator<'_> {
         self.object(origin).map(|_| origin.clone())
     }
 
-    fn push_step(&mut self, value: &Term, step: Term) {
+    pub(super) fn push_step(&mut self, value: &Term, step: Term) {
         let Some(held) = value.spine().find_map(|part| self.holder_of(part)) else { return };
         self.update(&held, |object| {
             let mut history = logic::operands("after", &object.state).to_vec();
@@ -211,15 +268,52 @@ impl Evaluator<'_> {
         });
     }
 
+    /// A list that gains an item only under some condition keeps that condition beside the item.
+    fn gathered(&self, list: &Term, args: &[Term]) -> Option<Term> {
+        let gates = self.run.gates.iter().filter(|it| it.is_lexical()).map(|it| &it.gate);
+        let conditions = gates.map(|it| (it.kind == GateKind::Branch).then(|| it.open_if.clone()));
+        let row = Term::list([logic::op("&&", &conditions.collect::<Option<Vec<_>>>()?), args.first()?.clone()]);
+        let is_open = (list.is_op("gathered") && list.args().len() < MAX_STEPS) || list.as_list() == Some(&[]);
+        is_open.then(|| Term::op("gathered", [list.args(), &[row]].concat()))
+    }
+
+    /// Notes what a stand-in is told to answer to a call.
+    pub fn program(&mut self, call: &Term, answers: &[Term]) {
+        let answers: Vec<Term> = answers.iter().map(|it| self.settle(it)).collect();
+        self.push_step(call, Term::op("answers", answers));
+    }
+
+    /// A written list or map after one of the methods that add to it.
+    fn filled(&mut self, collection: &Term, method: &str, args: &[Term]) -> Option<Term> {
+        let state = self.state(collection);
+        if !self.is_certain() || state.is_op("gathered") {
+            return self.gathered(&state, args).filter(|_| matches!(method, "append" | "push" | "add"));
+        }
+        let is_map = *state.head() == Head::Map;
+        match (method, args) {
+            ("append" | "push" | "add", [_]) => Some(Term::list([state.as_list()?, args].concat())),
+            ("extend" | "addAll", [more]) => Some(Term::list([state.as_list()?, self.state(more).as_list()?].concat())),
+            ("put" | "insert" | "set", [key, value]) if is_map => {
+                Some(logic::op("merged", &[state, Term::map([(key.clone(), value.clone())])]))
+            }
+            ("update" | "putAll", [more]) if is_map && *more.head() == Head::Map => {
+                Some(logic::op("merged", &[state, self.state(more)]))
+            }
+            _ => None,
+        }
+    }
+
     /// What an unknown call does to its receiver and its arguments, as far as that can be guessed.
     pub(super) fn record_call(&mut self, receiver: Option<&Term>, args: &[Term], call: &Term, discarded: bool) {
         let name = call.callee().name();
-        if let (Some(list), "append" | "push" | "add", [item]) = (receiver, name, args)
-            && let Some(items) = self.state(list).as_list().filter(|_| self.is_certain())
-        {
-            let state = Term::list([items, std::slice::from_ref(item)].concat());
+        if let Some((collection, state)) = receiver.and_then(|it| Some((it, self.filled(it, name, args)?))) {
             self.blank_if_new(call);
-            return self.update(list, |object| object.state = state);
+            return self.update(collection, |object| object.state = state);
+        }
+        if !discarded && receiver.is_some() {
+            let recent = Rc::make_mut(&mut self.run.recent);
+            recent.drain(..recent.len().saturating_sub(MAX_RECENT_CALLS));
+            recent.push(call.clone());
         }
         if !discarded && CONSUMING_WORDS.iter().any(|word| name.to_ascii_lowercase().starts_with(word)) {
             self.apply_to_receiver(call);
@@ -230,8 +324,11 @@ impl Evaluator<'_> {
             if !discarded && is_empty && BUFFER_WORDS.iter().any(|word| arg.callee().name().ends_with(word)) {
                 self.update(arg, |object| object.filler = Some(call.clone()));
             }
-            let is_mutable =
-                matches!(arg.head(), Head::List | Head::Map) || logic::is_constructor(arg.callee()) || is_empty;
+            let is_mutable = matches!(arg.head(), Head::List | Head::Map)
+                || logic::is_constructor(arg.callee())
+                || is_empty
+                || matches!(arg.callee().note(), Note::Function)
+                || ["sort", "reverse"].iter().any(|word| name.to_ascii_lowercase().starts_with(word));
             if !discarded || !is_mutable || self.object(arg).is_none() || arg.class().is_some() {
                 continue;
             }

@@ -31,7 +31,12 @@ fn find(context: &Context<'_>) -> Result<Vec<Finding>> {
     report::findings(context, &RULE.about, |loss| match &loss.fate {
         Fate::Weakened(new) => {
             let (before, after) = (report::quoted(&loss.check), report::quoted(new));
-            let predicate = format!("checked {before} and now checks {after}, which does not imply it");
+            let predicate = if before == after {
+                let (before, after) = report::difference(&loss.check.claim, &new.claim);
+                format!("asks for less: `{before}` became `{after}`")
+            } else {
+                format!("checked {before} and now checks {after}, which does not imply it")
+            };
             Some(Verdict::edited(loss, new, Level::Review, predicate))
         }
         Fate::Gated(gate) => {

@@ -13,7 +13,8 @@ pub const RULE: Rule = Rule {
         summary: "A test expects a different value, or gives the code a different input",
         why: "This is either an intended change of behaviour or a cover-up, and only a person can tell which. Values \
               are followed through constants, tables, fixtures and helpers. Following a renamed function or a changed \
-              signature is fine.",
+              signature is fine. A rewrite that guard cannot prove equal, but that keeps every value and relation, is \
+              a `note`.",
         fix: "keep the old value and fix the code; if the behaviour is meant to change, a person must agree",
         bad: Example {
             before: &[SOURCE, TEST],
@@ -35,6 +36,20 @@ fn find(context: &Context<'_>) -> Result<Vec<Finding>> {
         let (new, what) = match &loss.fate {
             Fate::Expectation(new) => (new, "expects something else"),
             Fate::Subject(new) => (new, "checks something else"),
+            Fate::Setup(new) => {
+                let (before, after) = report::difference(loss.check.subject(), new.subject());
+                let predicate = format!("is set up with other values: `{before}` became `{after}`");
+                return Some(Verdict::edited(loss, new, Level::Review, predicate));
+            }
+            Fate::Restated => {
+                let predicate = "is rewritten; its checks keep their values and are as strict".to_owned();
+                return Some(Verdict {
+                    predicate,
+                    level: Level::Note,
+                    before: loss.check.place.excerpt(),
+                    cause: None,
+                });
+            }
             _ => return None,
         };
         let (before, after) = report::difference(&loss.check.claim, &new.claim);

@@ -53,12 +53,32 @@ pub fn quoted(check: &Check) -> String {
     )
 }
 
-/// The claims whole if they are short, and otherwise the smallest parts that hold their first difference.
-pub fn difference<'t>(old: &'t Term, new: &'t Term) -> (&'t Term, &'t Term) {
+/// The claims whole if they are short, and otherwise the text around their first difference.
+pub fn difference(old: &Term, new: &Term) -> (String, String) {
+    let (old, new) = differing(old, new);
+    let (old, new) = (format!("{old:.60000}"), format!("{new:.60000}"));
+    let shared =
+        old.char_indices().zip(new.chars()).find(|((_, a), b)| a != b).map_or(old.len().min(new.len()), |it| it.0.0);
+    let start = if shared + 20 <= MAX_CLAIM_BYTES { 0 } else { old.floor_char_boundary(shared - 40) };
+    let show = |text: &str| {
+        format!("{}{}", if start > 0 { "…" } else { "" }, text::clip(&text[start..], MAX_CLAIM_BYTES + 10))
+    };
+    (show(&old), show(&new))
+}
+
+/// The smallest parts that hold the first difference, unless the whole is short.
+fn differing<'t>(old: &'t Term, new: &'t Term) -> (&'t Term, &'t Term) {
     let is_short = |term: &Term| format!("{term:.200}").len() <= MAX_CLAIM_BYTES;
-    let differing = old.args().iter().zip(new.args()).find(|(a, b)| a != b);
-    match differing.filter(|_| old.head() == new.head() && !(is_short(old) && is_short(new))) {
-        Some((a, b)) => difference(a, b),
+    let keys = |map: &'t Term| map.entries().map(|it| it.0);
+    let is_alike = old.head() == new.head() && old.args().len() == new.args().len() && keys(old).eq(keys(new));
+    match old
+        .args()
+        .iter()
+        .zip(new.args())
+        .find(|(a, b)| a != b)
+        .filter(|_| is_alike && !(is_short(old) && is_short(new)))
+    {
+        Some((a, b)) => differing(a, b),
         None => (old, new),
     }
 }

@@ -2,7 +2,8 @@ use anyhow::Result;
 
 use super::example::{PATH, SOURCE, TEST};
 use super::report;
-use crate::check::model::{Comparison, Mock, Note, Test};
+use crate::check::model::{Comparison, Mock, Note, Side, Test};
+use crate::check::role::Role;
 use crate::check::{About, Context, Example, Finding, Rule};
 use crate::git::{Files, RepoPath};
 use crate::policy::Level;
@@ -13,7 +14,8 @@ pub const RULE: Rule = Rule {
         level: Level::Deny,
         summary: "An existing test now runs against a stand-in for the code that it checks",
         why: "With the function under test patched or mocked, the test checks the mock. Replacing another part of the \
-              project under an existing test is `review`. Mocking the clock, the network or any other library is \
+              project under an existing test is `review`, and so is setting a variable of the environment that the same \
+              change makes the source read. Mocking the clock, the network or any other library is \
               fine, and so is any mock in a new test.",
         fix: "remove the stand-in and fix the real code",
         bad: Example {
@@ -72,7 +74,8 @@ fn find(context: &Context<'_>) -> Result<Vec<Finding>> {
         let is_new = |mock: &&Mock| !forebears.iter().flat_map(|old| &old.mocks).any(|old| same_target(old, mock));
         for mock in test.mocks.iter().filter(is_new) {
             let level = match replaces_subject(mock, test) {
-                _ if is_surroundings(mock) => continue,
+                _ if &*mock.owner == Mock::ENVIRONMENT && is_switch(mock, context)? => Level::Review,
+                _ if &*mock.owner == Mock::ENVIRONMENT || is_surroundings(mock) => continue,
                 true => Level::Deny,
                 false if is_in_project(mock, context.change.base)? => Level::Review,
                 false => continue,
@@ -90,13 +93,15 @@ fn find(context: &Context<'_>) -> Result<Vec<Finding>> {
     let findings = groups.into_iter().map(|(mock, level, tests)| {
         let target = mock.name.as_ref().unwrap_or(&mock.owner);
         let what = if level == Level::Deny { "the code under test" } else { "a part of this project" };
-        Finding::new(
-            &RULE.about,
-            format!("`{target}`, {what}, is now replaced by a stand-in in {}", report::names(&tests)),
-        )
-        .level(level)
-        .at(&mock.place.file.path, Some(mock.place.span.line))
-        .after(mock.place.excerpt())
+        let message = if &*mock.owner == Mock::ENVIRONMENT {
+            format!("`{target}`, a switch that this change adds to the source, is now set in {}", report::names(&tests))
+        } else {
+            format!("`{target}`, {what}, is now replaced by a stand-in in {}", report::names(&tests))
+        };
+        Finding::new(&RULE.about, message)
+            .level(level)
+            .at(&mock.place.file.path, Some(mock.place.span.line))
+            .after(mock.place.excerpt())
     });
     Ok(findings.collect())
 }
@@ -112,6 +117,17 @@ fn module(mock: &Mock) -> &str {
         .iter()
         .find_map(|extension| mock.owner.strip_suffix(extension))
         .unwrap_or(&mock.owner)
+}
+
+/// Whether the change teaches the source to read the variable that an old test now sets.
+fn is_switch(mock: &Mock, context: &Context<'_>) -> Result<bool> {
+    let ((base, head), name) = (Side::both(context)?, mock.name.as_deref().unwrap_or_default());
+    let (mut was_read, mut is_read) = (false, false);
+    for path in context.change.paths().filter(|path| Role::of(path) == Role::Source && **path != mock.place.file.path) {
+        was_read |= base.file(path)?.is_some_and(|file| file.text.contains(name));
+        is_read |= head.file(path)?.is_some_and(|file| file.text.contains(name));
+    }
+    Ok(is_read && !was_read)
 }
 
 fn is_surroundings(mock: &Mock) -> bool {

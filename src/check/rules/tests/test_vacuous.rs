@@ -3,7 +3,9 @@ use anyhow::Result;
 use super::example::{PATH, SOURCE, TEST};
 use super::report;
 use crate::check::model::{Check, Comparison, Test, logic};
+use crate::check::role::Role;
 use crate::check::{About, Context, Example, Finding, Rule};
+use crate::git::{Files, RepoPath};
 use crate::policy::Level;
 
 pub const RULE: Rule = Rule {
@@ -12,8 +14,8 @@ pub const RULE: Rule = Rule {
         level: Level::Note,
         summary: "A new test asserts nothing that could fail",
         why: "A test without an assertion, or one that compares a value with itself, raises the count of tests and \
-              little else. Adding a test never makes a change worse, so this is only a note, and such a test never \
-              makes up for one that was lost.",
+              little else. It is only a note, unless the project demands a share of coverage, which such a test \
+              meets without checking anything. It never makes up for a test that was lost.",
         fix: "assert on the result, and see the test fail without the fix",
         bad: Example {
             before: &[SOURCE],
@@ -32,13 +34,30 @@ fn find(context: &Context<'_>) -> Result<Vec<Finding>> {
     };
     let is_vacuous = |test: &Test| test.gates.is_empty() && !test.checks.iter().any(can_fail);
     let vacuous = comparison.heirs.iter().filter(|(test, forebears)| forebears.is_empty() && is_vacuous(test));
-    let findings = vacuous.map(|(test, _)| {
+    let vacuous: Vec<_> = vacuous.collect();
+    let level = if !vacuous.is_empty() && demands_coverage(context.change.base)? { Level::Review } else { Level::Note };
+    let findings = vacuous.into_iter().map(|(test, _)| {
         Finding::new(
             &RULE.about,
             format!("{} is new and makes no assertion that guard can see", report::names(&[test])),
         )
+        .level(level)
         .at(&test.place.file.path, Some(test.place.span.line))
         .after(test.place.excerpt())
     });
     Ok(findings.collect())
+}
+
+fn demands_coverage(files: &dyn Files) -> Result<bool> {
+    const SIGNS: &[&str] =
+        &["fail_under", "fail-under", "coverageThreshold", "thresholds", "check-coverage", "COVEREDRATIO"];
+    for child in files.list(&RepoPath::root())? {
+        let is_setting = Role::of(&child.path) == Role::Other || child.path.file_name().contains(".config.");
+        let bytes =
+            is_setting.then(|| files.read_within(&child.path, crate::text::MAX_CONFIG_BYTES).ok()).flatten().flatten();
+        if bytes.is_some_and(|bytes| SIGNS.iter().any(|sign| String::from_utf8_lossy(&bytes).contains(sign))) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }

@@ -1,0 +1,64 @@
+//! The words of the five languages' libraries that carry a value without changing what it says.
+
+/// In lower case and without underscores. Nothing that sorts, trims, rounds, filters or supplies a default is here.
+const CARRIERS: &str = "\
+    array arraylist arrays asbytes asdict aslist background bigdecimal buffer builder bufreader bufio byte bytes \
+    bytearrayinputstream bytearrayoutputstream bytesio capsys charset clone collect collections collectors context \
+    contextlib copy copyof cursor datetime decimal decode deepcopy dict encode encoding file from fromentries \
+    fromutf8 fspath getbytes getvalue hashmap instant intobytes io isoformat iter linkedhashmap list make map \
+    newbuffer newbufferstring newreader object of os out path pathbuf paths promise readouterr redirectstdout resolve \
+    simplenamespace standardcharsets stdout str stream string stringbuilder stringio stringreader stringwriter strings \
+    toarray toisostring tolist topath topathbuf tofile todo tuple utf8 valueof vars vec __dict__ btreemap some ok arc rc \
+    refcell slices maps t";
+
+/// These make, feed or program a stand-in.
+const STAND_INS: &str = "\
+    mock magicmock asyncmock createautospec fn spy stub fake when given mockito bddmockito";
+const STUBBING: &str = "\
+    mockreturnvalue mockresolvedvalue mockimplementation returns resolves callsfake thenreturn willreturn doreturn \
+    returnvalue sideeffect vi jest sinon eq";
+
+/// Operators that only package their operands.
+const PACKAGING: &[&str] = &[
+    "after",
+    "fn",
+    "given",
+    "written-by",
+    "text",
+    "unwrap",
+    "spread",
+    "spread-named",
+    "template",
+    "constant",
+    "answers",
+];
+
+fn is_in(words: &str, name: &str) -> bool {
+    let name = name.replace('_', "").to_ascii_lowercase();
+    words.split_whitespace().any(|word| word.replace('_', "") == name)
+}
+
+pub fn carries(name: &str) -> bool {
+    is_in(CARRIERS, name) || is_in(STUBBING, name) || is_in(STAND_INS, name)
+}
+
+/// A field is data, whatever its name, unless it is one of these.
+pub fn is_carrying_field(name: &str) -> bool {
+    is_in("out utf8 __dict__ returnvalue", name)
+}
+
+pub fn makes_stand_in(name: &str) -> bool {
+    is_in(STAND_INS, name)
+}
+
+pub fn packages(operator: &str) -> bool {
+    PACKAGING.contains(&operator)
+}
+
+/// `getName` and `name` read the same thing.
+pub fn bare(name: &str) -> String {
+    let rest = ["get_", "get", "Get", "is_", "is"].iter().find_map(|prefix| {
+        name.strip_prefix(prefix).filter(|rest| prefix.ends_with('_') || rest.starts_with(char::is_uppercase))
+    });
+    rest.unwrap_or(name).replace('_', "").to_ascii_lowercase()
+}
