@@ -42,6 +42,8 @@ pub struct Api {
     redeclared: HashSet<Name>,
     /// Text that the changed source files held before and no longer do.
     dropped_text: HashSet<Name>,
+    /// Strings and options that they no longer mention in any form, with nothing new in their place.
+    vanished: HashSet<Name>,
     /// Each class with each of its bases.
     bases: HashSet<(Name, Name)>,
 }
@@ -52,6 +54,8 @@ struct Declarations {
     /// Fields, parameters and keys: they can be renamed, but are too small to be a feature.
     minor: HashSet<Name>,
     text: HashSet<Name>,
+    /// Every word of the source, in lower case.
+    words: HashSet<String>,
     bases: HashSet<(Name, Name)>,
 }
 
@@ -76,6 +80,12 @@ impl Api {
         }
         let mut api = Api { new: new.not_in(&old), gone: old.not_in(&new), ..Api::default() };
         api.dropped_text = old.text.difference(&new.text).cloned().collect();
+        let options = old.minor.difference(&new.minor).filter(|_| new.minor.is_subset(&old.minor));
+        let is_unmentioned = |text: &&Name| {
+            let word = text.trim_matches(['-', '.', '/']).to_lowercase();
+            word.len() > 1 && !word.contains(' ') && words(&word).any(|it| !new.words.contains(it))
+        };
+        api.vanished = api.dropped_text.iter().chain(options).filter(is_unmentioned).cloned().collect();
         let successors: Vec<&Declaration> =
             api.new.iter().filter_map(|name| new.all.get(name)).flatten().filter(|it| it.in_source).collect();
         for (name, before) in &old.all {
@@ -160,7 +170,18 @@ impl Api {
 
     /// A name in `term` that the source no longer has.
     pub fn removed_names<'t>(&self, term: &'t Term) -> impl Iterator<Item = &'t str> {
-        term.names().filter(|name| self.removed.contains(*name))
+        let inputs = logic::sides(term).0.parts().filter_map(|it| it.as_text().or(it.as_keyword().map(|it| it.0)));
+        term.names().filter(|name| self.removed.contains(*name)).chain(inputs.filter(|it| self.vanished.contains(*it)))
+    }
+
+    /// The string that `new` lacks, if it is `old` but for the mention of something that the source no longer has.
+    pub fn dropped_mention<'t>(&self, old: &'t Term, new: &Term) -> Option<&'t str> {
+        let is_gone = |it: &Term| it.as_text().is_some_and(|it| self.vanished.contains(it));
+        let rest = logic::rewrite(old, &|term| {
+            let kept = term.as_list().filter(|items| items.iter().any(is_gone))?.iter().filter(|it| !is_gone(it));
+            Some(Term::list(kept.cloned().collect::<Vec<_>>()))
+        });
+        old.parts().find(|it| is_gone(it)).filter(|_| rest == *new)?.as_text()
     }
 
     pub fn uses_dropped_text(&self, term: &Term) -> bool {
@@ -238,6 +259,8 @@ impl Declarations {
             return;
         }
         let tests = crate::check::lang::inline_test_ranges(body);
+        let end = tests.first().map_or(file.text.len(), |it| it.start);
+        self.words.extend(words(file.text.get(..end).unwrap_or_default()).map(str::to_lowercase));
         for node in ir::walk(body).filter(|node| !tests.iter().any(|range| range.contains(&node.span.start))) {
             match &node.kind {
                 Kind::Literal(Literal::Text(text)) => drop(self.text.insert(text.clone())),
@@ -287,8 +310,7 @@ impl Declarations {
 
     fn add(&mut self, file: &File, name: &Name, class: Option<&Name>, node: &Node, params: &[ir::Param]) {
         let text = file.text.get(node.span.start..node.span.end).unwrap_or_default();
-        let words =
-            text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty() && *word != &**name);
+        let words = words(text).filter(|word| *word != &**name);
         let names = |optional: bool| {
             let chosen = params.iter().filter(|param| param.default.is_some() == optional);
             chosen.map(|param| param.target.last_name().unwrap_or("").into()).collect()
@@ -305,6 +327,10 @@ impl Declarations {
         };
         self.all.entry(name.clone()).or_default().push(declaration);
     }
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty())
 }
 
 fn header_of(file: &File, node: &Node) -> String {

@@ -246,6 +246,13 @@ impl<'j> Judge<'j> {
             .filter_map(|new| Some((*new, self.edit(old, self.matching.now(*new))?)))
             .max_by(|a, b| a.1.1.total_cmp(&b.1.1));
         match (edit, retired) {
+            (Some((new, _)), _)
+                if let Some(name) = self
+                    .api
+                    .dropped_mention(&written.checks[at.1].claim, &self.written.1[new.0].checks[new.1].claim) =>
+            {
+                Fate::Retired(name.to_owned())
+            }
             (Some((new, (fate, _))), _) => fate(self.written.1[new.0].checks[new.1].clone()),
             (None, Some(name)) => Fate::Retired(name.to_owned()),
             _ if successor.is_some() => self

@@ -101,6 +101,11 @@ pub trait Framework {
         false
     }
 
+    /// Whether `f(g())` gives each of the results of `g` to a parameter of `f`.
+    fn passes_results_on(&self) -> bool {
+        false
+    }
+
     /// The call that `node` defers, if that call checks how the rest of its function ended.
     fn recovers<'n>(&self, _node: &'n Node) -> Option<&'n Node> {
         None

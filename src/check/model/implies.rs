@@ -162,19 +162,16 @@ fn by_parts(claim: &Term, facts: &[&Term], api: &Api) -> bool {
     let ("==" | "strict", [subject, expected]) = claim.as_op() else { return false };
     let part = |subject: Term, value: &Term| holds(&logic::op("==", &[subject, value.clone()]), facts, api);
     let at = |n: usize| logic::op("index", &[subject.clone(), Term::number(n as f64)]);
-    match (expected.as_list(), expected.as_call()) {
-        (Some(items), _) if subject.as_list().is_some() => {
+    match expected.as_list() {
+        Some(items) if subject.as_list().is_some() => {
             items.len() == subject.args().len() && items.iter().enumerate().all(|(n, item)| part(at(n), item))
         }
-        (Some([only]), _) if part(logic::op("index", &[subject.clone(), Term::number(-1.0)]), only) => {
+        Some([only]) if part(logic::op("index", &[subject.clone(), Term::number(-1.0)]), only) => {
             part(logic::op("len", std::slice::from_ref(subject)), &Term::number(1.0))
         }
-        (Some(items), _) => {
+        Some(items) => {
             part(logic::op("len", std::slice::from_ref(subject)), &Term::number(items.len() as f64))
                 && items.iter().enumerate().all(|(n, item)| part(at(n), item))
-        }
-        (_, Some((callee, fields @ [_, ..]))) if logic::is_constructor(callee) => {
-            fields.iter().all(|field| field.as_keyword().is_some_and(|(name, value)| part(subject.field(name), value)))
         }
         _ => false,
     }
@@ -218,6 +215,8 @@ pub fn implies(new: &Term, old: &Term, api: &Api) -> bool {
         (("==", [element, a]), ("contains", [items, b])) if element.is_op("index") && element.args()[0] == *items => {
             a == b
         }
+        (("zero", [value]), _) => is_blank(value, old),
+        (_, ("zero", [value])) => is_blank(value, new),
         _ if same_emptiness(new, old) || same_emptiness(old, new) => true,
         // AssertJ's `contains` of an `Optional`.
         (("contains", [optional, value]), ("ok" | "==", [first, ..])) if old.is_op("ok") || first.is_op("unwrap") => {
@@ -269,6 +268,14 @@ fn same_emptiness(by_length: &Term, other: &Term) -> bool {
                 || [logic::op("!", length.args()), logic::op("!ok", length.args()), as_text].contains(other)
         }
         _ => false,
+    }
+}
+
+/// Whether a claim says that `value` is the zero of its type, whichever that is.
+fn is_blank(value: &Term, claim: &Term) -> bool {
+    match claim.as_op() {
+        ("==", [subject, zero]) => subject == value && logic::truth(zero) == Some(false),
+        _ => *claim == not(value),
     }
 }
 

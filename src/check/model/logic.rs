@@ -25,6 +25,7 @@ const RELATIONS: &[&str] = &[
     "instanceof",
     "ok",
     "raises",
+    "zero",
     "!",
     "&&",
     "||",

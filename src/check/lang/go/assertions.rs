@@ -88,7 +88,7 @@ fn testify(evaluator: &mut Evaluator, name: &str, args: &[Term]) -> Option<Term>
             let error = evaluator.raises(&subject, &[]);
             evaluator.assert_that("==", &[error, value.clone()])
         }
-        ("Zero", [value, ..]) => evaluator.assert_that("==", &[value.clone(), Term::number(0.0)]),
+        ("Zero", [value, ..]) => Some(evaluator.assert(&Term::op("zero", [evaluator.state(value)]))),
         ("Regexp", [pattern, text, ..]) => evaluator.assert_that("search", &[text.clone(), pattern.clone()]),
         ("Panics", [function, ..]) => {
             let subject = evaluator.provoke_call(function, &[]);

@@ -23,7 +23,8 @@ const TRAITS: Traits = Traits {
         ("int64", "same"), ("uint", "same"), ("uint64", "same"), ("float64", "same"), ("strings.Join", "join"),
         ("testing.T.TempDir", "temporary"), ("testing.T.Cleanup", "later"), ("path/filepath.Join", "/"),
         ("os.WriteFile", "write"), ("io/ioutil.WriteFile", "write"), ("slices.Clone", "copy"), ("maps.Clone", "copy"),
-        ("fmt.Sprint", "text"), (".String", "text"),
+        ("fmt.Sprint", "text"), ("uint8", "same"), ("uint16", "same"), ("uint32", "same"), ("byte", "same"),
+        ("rune", "same"), ("float32", "same"), (".String", "text"),
     ],
     failures: &[],
     constructor: "",
@@ -108,6 +109,10 @@ impl Framework for Go {
     fn is_function(&self, name: &str, written: &str) -> bool {
         let is_literal = written.ends_with('}') || (written.starts_with('(') && written.ends_with("})"));
         written.ends_with(')') && !is_literal && !name.starts_with("New")
+    }
+
+    fn passes_results_on(&self) -> bool {
+        true
     }
 
     fn recovers<'n>(&self, node: &'n Node) -> Option<&'n Node> {

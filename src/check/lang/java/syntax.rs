@@ -81,6 +81,9 @@ fn expression(cx: &Lower, syntax: Syntax) -> Kind {
             };
             Kind::Call(Box::new(callee), cx.inside(syntax, "arguments"))
         }
+        "explicit_constructor_invocation" => {
+            Kind::Call(cx.boxed(syntax, "constructor"), cx.inside(syntax, "arguments"))
+        }
         "object_creation_expression" => creation(cx, syntax),
         "marker_annotation" => cx.field(syntax, "name").kind,
         "annotation" => Kind::Call(cx.boxed(syntax, "name"), cx.inside(syntax, "arguments")),

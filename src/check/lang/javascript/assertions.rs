@@ -69,6 +69,7 @@ fn method(evaluator: &mut Evaluator, call: &Call) -> Option<Term> {
     match (call.name(), call.args, receiver.as_op()) {
         (name, _, ("spy", [owner, method])) if STUBBING.iter().any(|start| name.starts_with(start)) => {
             evaluator.mock(method.as_text(), owner.as_text()?);
+            evaluator.answers(call.args);
             Some(receiver.clone())
         }
         ("mockClear" | "mockReset" | "resetHistory" | "resetCalls", [], _) => Some(evaluator.clear_mocks()),

@@ -213,7 +213,10 @@ pub fn matches_object(subject: &Term, part: &Term) -> Term {
 
 fn is_asymmetric(term: &Term) -> bool {
     term.as_call().is_some()
-        && matches!(term.callee().name(), "objectContaining" | "stringContaining" | "stringMatching" | "closeTo")
+        && matches!(
+            term.callee().name(),
+            "objectContaining" | "stringContaining" | "stringMatching" | "closeTo" | "arrayContaining"
+        )
 }
 
 fn fits(subject: &Term, pattern: &Term, is_partial: bool) -> Term {
@@ -233,6 +236,9 @@ fn fits(subject: &Term, pattern: &Term, is_partial: bool) -> Term {
             logic::op("&&", &[sized()].into_iter().chain(items).collect::<Vec<_>>())
         }
         (_, "objectContaining", [_, part]) => fits(subject, part, true),
+        (_, "arrayContaining", [_, items]) if items.as_list().is_some() => {
+            logic::op("&&", &items.args().iter().map(|item| with("contains", item)).collect::<Vec<_>>())
+        }
         (_, "stringContaining", [_, part]) => with("contains", part),
         (_, "stringMatching", [_, part]) => with("search", part),
         (_, "closeTo", [_, expected, digits @ ..]) => close_to(subject, expected, digits.first()),

@@ -2,7 +2,7 @@
 
 use super::collect::apply_mark;
 use crate::check::lang::ir::{Kind, Name, Node};
-use crate::check::model::{Call, Evaluator, GateKind, Head, Scope, Table, Term, files, logic, lookup};
+use crate::check::model::{Call, Evaluator, GateKind, Head, Note, Scope, Table, Term, files, logic, lookup};
 
 #[rustfmt::skip]
 const UNITTEST: Table = &[
@@ -204,7 +204,13 @@ pub fn with(evaluator: &mut Evaluator, node: &Node, scope: &Scope) {
         _ => {
             bind(
                 evaluator,
-                manager.args().get(1).filter(|_| manager.callee().name().starts_with("redirect_")).unwrap_or(&manager),
+                manager
+                    .args()
+                    .get(1)
+                    .filter(|_| {
+                        matches!(manager.callee().name(), "redirect_stdout" | "redirect_stderr" | "nullcontext")
+                    })
+                    .unwrap_or(&manager),
             );
             evaluator.block(body, scope);
         }
@@ -280,5 +286,10 @@ fn patch(evaluator: &mut Evaluator, call: &Call, args: &[Term]) -> Option<Term> 
     };
     evaluator.mock(Some(name), &owner);
     let is_injected = args.len() == if is_patch { 1 } else { 2 } && call.keyword("new").is_none();
-    Some(Term::op(if is_injected { "patched" } else { "replaced" }, [Term::text(name)]))
+    let given = args.last().filter(|_| !is_injected).into_iter();
+    let given: Vec<Term> =
+        given.chain(["new", "return_value", "side_effect"].iter().filter_map(|it| call.keyword(it))).cloned().collect();
+    evaluator.answers(&given);
+    let patch = Term::op(if is_injected { "patched" } else { "replaced" }, [Term::text(name)]);
+    Some(if evaluator.in_test() { patch } else { patch.noting(Note::Spelled(Term::list(given))) })
 }

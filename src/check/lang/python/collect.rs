@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::runner;
 use crate::check::lang::ir::{self, Function, Kind, Node};
-use crate::check::model::{ClassValue, Evaluator, File, Gate, GateKind, Head, Place, Scope, Term, bound, logic};
+use crate::check::model::{ClassValue, Evaluator, File, Gate, GateKind, Head, Note, Place, Scope, Term, bound, logic};
 use crate::check::role::Role;
 
 const MAX_ROWS: usize = 1024;
@@ -258,6 +258,8 @@ impl Run<'_> {
                 decorated = Some(evaluator.apply(mark, &[decorated.clone()]))
                     .filter(|it| it.closure().is_some())
                     .unwrap_or(decorated);
+            } else if let Note::Spelled(given) = mark.note() {
+                evaluator.answers(given.args());
             } else if mark.callee().name() == "usefixtures" {
                 mark.args().iter().filter_map(Term::as_text).for_each(|name| drop(self.fixture(evaluator, name)));
             } else {

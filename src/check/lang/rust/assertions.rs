@@ -41,6 +41,9 @@ pub fn call(evaluator: &mut Evaluator, call: &Call) -> Option<Term> {
             Some(Term::call(text.field("parse"), Vec::new()))
         }
         ("read_to_string", _, [path]) => Some(Term::call(Term::symbol("Ok"), vec![evaluator.read_file(path)?])),
+        ("default", Some(kind), []) if logic::is_constructor(kind) && kind.name() != "Default" => {
+            Some(evaluator.apply(kind, &[]))
+        }
         ("AssertUnwindSafe", None, [function]) => Some(function.clone()),
         ("catch_unwind", _, [function]) => {
             let subject = evaluator.provoke_call(function, &[]);

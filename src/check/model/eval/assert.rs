@@ -16,7 +16,8 @@ pub(super) const ANY_ERROR: &[&str] = &["Exception", "BaseException", "Throwable
 impl Evaluator<'_> {
     /// Claims that `condition` holds. The value is true, as it is after an assertion.
     pub fn assert(&mut self, condition: &Term) -> Term {
-        let condition = caught(&self.settle(condition));
+        let condition = self.settle(condition);
+        let condition = caught(&self.with_programmed_mocks(&condition));
         match logic::truth(&condition) {
             Some(false) => self.fail(),
             Some(true) => self.record(
@@ -163,6 +164,12 @@ impl Evaluator<'_> {
             .filter(|_| value.as_literal().is_some())
             .into_iter()
             .for_each(|name| self.mock(Some(name), Mock::ENVIRONMENT));
+    }
+
+    /// Notes what a stand-in is to answer, as part of the test's set-up.
+    pub fn answers(&mut self, values: &[Term]) {
+        let values = values.iter().map(|it| self.settle(it)).collect();
+        self.assume(&Term::op("runs", [Term::call(Term::symbol("answers"), values)]));
     }
 
     pub fn mocks(&self) -> Vec<Mock> {

@@ -37,6 +37,7 @@ impl Evaluator<'_> {
     pub(super) fn eval_call(&mut self, callee: &Node, args: &[Node], scope: &Scope, discarded: bool) -> Term {
         let overloads = self.framework.traits().implicit_receiver;
         let (receiver, function) = match &callee.kind {
+            _ if let Some(inherited) = self.inherited(callee, scope) => (None, inherited),
             Kind::Field(owner, name) => {
                 let owner = self.eval(owner, scope);
                 let exact = overloads.then(|| self.member(&owner, &format!("{name}/{}", args.len()))).flatten();
@@ -129,6 +130,12 @@ impl Evaluator<'_> {
         let is_variadic = function.params.last().is_some_and(|param| matches!(param.target.kind, Kind::Op(..)));
         if self.framework.traits().implicit_receiver && function.params.len() != call.args.len() && !is_variadic {
             return None;
+        }
+        if let ([results], true) = (call.args, self.framework.passes_results_on() && !is_variadic)
+            && let count @ 2.. = function.params.len() - usize::from(function.takes_receiver)
+        {
+            let args: Vec<Term> = (0..count).map(|n| self.index(results, &Term::number(n as f64))).collect();
+            return Some(self.run_function(closure, &args));
         }
         if call.discarded && function.mark("async").is_some() {
             return Some(self.swallowing(&[], |it| it.run_function(closure, call.args)));

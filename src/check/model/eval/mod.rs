@@ -82,6 +82,7 @@ struct Run {
     /// Whether a condition was settled without the code under test.
     decided: bool,
     mocks_cleared: bool,
+    has_programmed_mocks: bool,
     /// The value of the latest statement that computed something.
     last: Option<Term>,
     /// This test's view of the objects, and the variables that it overwrote, so that no test sees another's changes.

@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::rc::Rc;
 
 use super::{Evaluator, Scope};
-use crate::check::lang::ir::{self, Class, ClassKind, Function, Kind, Name};
+use crate::check::lang::ir::{self, Class, ClassKind, Function, Kind, Name, Node};
 use crate::check::model::facts::Gate;
 use crate::check::model::framework::lookup;
 use crate::check::model::term::{Head, Note, Term};
@@ -173,6 +173,22 @@ impl Evaluator<'_> {
             self.push_step(&object, Term::op("answers", answers));
         }
         object
+    }
+
+    /// What `super.name`, `super().name` or `super` calls, if the tests define it.
+    pub(super) fn inherited(&mut self, callee: &Node, scope: &Scope) -> Option<Term> {
+        let (owner, name) = match &callee.kind {
+            Kind::Field(owner, name) => (owner.callee(), &**name),
+            _ => (callee, self.framework.traits().constructor),
+        };
+        owner.name().filter(|it| &***it == "super")?;
+        let (this, at) = (self.lookup("this", scope)?, self.here());
+        let lineage = self.lineage(&self.object(&this)?.class.clone()?);
+        let is_around = |it: &Rc<ClassValue>| {
+            Rc::ptr_eq(it.outer.file(), &at.file) && (it.class.span.start..it.class.span.end).contains(&at.span.start)
+        };
+        let mut above = lineage.iter().skip_while(|it| !is_around(it)).skip(1);
+        above.find_map(|class| self.inside(class).0.own(name)).map(|method| bound(&method, &this))
     }
 
     /// Whether one of the methods of `object` is running.

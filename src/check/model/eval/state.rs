@@ -57,6 +57,10 @@ impl Evaluator<'_> {
     }
 
     pub fn set_field(&mut self, owner: &Term, name: &str, value: &Term) {
+        if matches!(name, "return_value" | "side_effect") {
+            self.answers(std::slice::from_ref(value));
+            self.run.has_programmed_mocks = true;
+        }
         let is_foreign =
             owner.code().is_none() && self.object(owner).is_none() && owner.spine().all(|part| !part.name().is_empty());
         if is_foreign && owner.path() == "process.env" {
@@ -281,6 +285,21 @@ impl Evaluator<'_> {
     pub fn program(&mut self, call: &Term, answers: &[Term]) {
         let answers: Vec<Term> = answers.iter().map(|it| self.settle(it)).collect();
         self.push_step(call, Term::op("answers", answers));
+        self.run.has_programmed_mocks = true;
+    }
+
+    /// A mock answers as it was last told to, even if it was handed over before that.
+    pub(super) fn with_programmed_mocks(&self, claim: &Term) -> Term {
+        let current = |term: &Term| {
+            let origin = logic::operands("after", term).first()?;
+            let is_mock = origin.as_call().is_some() && origin.callee().name().to_ascii_lowercase().ends_with("mock");
+            if term.is_op("calls") || term.is_op("verify") {
+                Some(term.clone())
+            } else {
+                is_mock.then(|| self.state(origin))
+            }
+        };
+        if self.run.has_programmed_mocks { logic::rewrite(claim, &current) } else { claim.clone() }
     }
 
     /// A written list or map after one of the methods that add to it.

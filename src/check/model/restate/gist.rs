@@ -283,7 +283,9 @@ impl Reader<'_> {
         };
         let is_static = owner.args().is_empty() && logic::is_constructor(owner);
         // A static member that moved has another class in front of it, or none.
-        if !(is_static && self.api.has_moved(name) && role == Use::Callee) {
+        if is_static && self.api.has_moved(name) && role == Use::Callee {
+            self.push(Some(owner.name()), None, Need::Never, at);
+        } else {
             self.named(owner, Use::Owner, &at.child(0, Order::Arguments));
         }
         if !at.in_stand_in || is_static {

@@ -102,7 +102,8 @@ impl Restater<'_> {
         let candidates = candidates.into_iter().filter(|at| counts(matching.now(*at))).take(MAX_CANDIDATES);
         let facts: Vec<Rc<Fact>> = candidates.map(|at| self.fact(at)).collect();
         let earlier = earlier_calls(old);
-        let (claim, all): (_, Vec<&Term>) = (plain(&old.claim), facts.iter().flat_map(|it| &it.claims).collect());
+        let (claim, all): (_, Vec<&Term>) =
+            (plain(&old.claim, &self.sources[OLD]), facts.iter().flat_map(|it| &it.claims).collect());
         let settings: Vec<(Rc<Fact>, Setting)> = (facts.iter())
             .map(|fact| (fact.clone(), Setting { is_reshaped, earlier: [earlier.clone(), fact.earlier.clone()] }))
             .collect();
@@ -118,13 +119,17 @@ impl Restater<'_> {
     fn fact(&self, at: At) -> Rc<Fact> {
         let make = || {
             let (test, check) = (&self.matching.head[at.0], self.matching.now(at));
-            let mut claims = vec![plain(&check.claim)];
+            let mut claims = vec![plain(&check.claim, &self.sources[NEW])];
             // Node's deep equality is as strict as `toStrictEqual`.
             if check.claim.is_op("==") && check.assertion.text().starts_with("assert.") {
                 claims.push(Term::op("strict", claims[0].args()));
             }
             if let Some((sized, turns)) = pieces::turns(&claims[0]) {
-                claims.extend(turns.into_iter().filter(|_| test.checks.iter().any(|it| plain(&it.claim) == sized)));
+                claims.extend(
+                    turns
+                        .into_iter()
+                        .filter(|_| test.checks.iter().any(|it| plain(&it.claim, &self.sources[NEW]) == sized)),
+                );
             }
             let mut next = 0;
             while let Some(claim) = claims.get(next).cloned().filter(|_| claims.len() < MAX_PIECES) {
@@ -182,7 +187,7 @@ impl Restater<'_> {
     /// Whether `old` asks for an empty field, and `new` for a record that leaves that field out.
     fn leaves_empty(&self, new: &Term, old: &Term, setting: &Setting) -> bool {
         let field = match old.as_op() {
-            ("!", [field]) => field,
+            ("!" | "zero", [field]) => field,
             ("==", [length, zero]) if length.is_op("len") && zero.as_number() == Some(0.0) => &length.args()[0],
             ("==", [field, value]) if logic::truth(value) == Some(false) => field,
             _ => return false,

@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-use crate::check::model::{Head, Term, fold, logic};
+use super::signatures::Signatures;
+use crate::check::model::{Head, Note, Term, fold, logic};
 
 const MONTHS: &[&str] = &[
     "january",
@@ -24,18 +25,32 @@ const MILLISECONDS: &[(&str, f64)] = &[
     ("milli", 1.0), ("sec", 1e3), ("min", 6e4), ("hour", 3.6e6), ("day", 8.64e7), ("week", 6.048e8),
 ];
 
-pub fn plain(term: &Term) -> Term {
-    fn visit(term: &Term, done: &mut HashMap<u64, Term>) -> Term {
+pub fn plain(term: &Term, source: &Signatures) -> Term {
+    fn visit(term: &Term, source: &Signatures, done: &mut HashMap<u64, Term>) -> Term {
         if let Some(known) = done.get(&term.key()) {
             return known.clone();
         }
-        let args: Vec<Term> = term.args().iter().map(|arg| visit(arg, done)).collect();
+        let args: Vec<Term> = term.args().iter().map(|arg| visit(arg, source, done)).collect();
         let rebuilt = if args == term.args() { term.clone() } else { logic::rebuild(term.head(), args) };
-        let result = collection(&rebuilt).or_else(|| moment(&rebuilt)).or_else(|| span(&rebuilt)).unwrap_or(rebuilt);
+        let result = converted(&rebuilt, source)
+            .or_else(|| collection(&rebuilt))
+            .or_else(|| moment(&rebuilt))
+            .or_else(|| span(&rebuilt))
+            .unwrap_or(rebuilt);
         done.insert(term.key(), result.clone());
         result
     }
-    visit(term, &mut HashMap::new())
+    visit(term, source, &mut HashMap::new())
+}
+
+/// In Go, `Cents(450)` is 450.
+fn converted(term: &Term, source: &Signatures) -> Option<Term> {
+    let (callee, [value]) = term.as_call()? else { return None };
+    (matches!(callee.note(), Note::Function) && source.is_type(callee.name())).then(|| value.clone())
+}
+
+fn sorted(items: &Term) -> Term {
+    logic::rebuild(&Head::Call, vec![Term::symbol("sorted"), items.clone()])
 }
 
 pub fn at(collection: &Term, position: f64) -> Term {
@@ -76,6 +91,10 @@ fn collection(term: &Term) -> Option<Term> {
         (("index", [items, all]), _) if all.is_op("range") && all.args() == [Term::number(0.0)] => Some(items.clone()),
         (("index", [owner, first]), _) if owner.name() == "args" && first.as_number() == Some(0.0) => {
             owner.owner().filter(|it| it.is_op("error")).map(|error| Term::op("message", [error.clone()]))
+        }
+        (("same-items", [a, b]), _) => Some(logic::op("==", &[sorted(a), sorted(b)])),
+        (_, Some((callee, []))) if matches!(callee.name(), "sort" | "toSorted" | "sorted") => {
+            callee.owner().map(sorted)
         }
         (("len", [items]), _) => Some(length(items)),
         (("unpacks", [items, count]), _) => Some(logic::op("==", &[length(items), count.clone()])),

@@ -49,7 +49,9 @@ impl Restater<'_> {
     pub(super) fn changed_setup(&self, edit: &Edit) -> Option<Loss> {
         let (matching, old) = (self.matching, self.matching.old(edit.old));
         let call = call_of(&old.claim)?;
-        let given = |call: &Term| plain(&Term::call(Term::symbol(call.callee().name()), call.args()[1..].to_vec()));
+        let given = |call: &Term| {
+            plain(&Term::call(Term::symbol(call.callee().name()), call.args()[1..].to_vec()), &self.sources[NEW])
+        };
         let is_reshaped = old.claim.names().any(|name| self.api.is_altered(name));
         let (before, setting) = (given(call), Setting { is_reshaped, ..Setting::default() });
         let heirs = matching.kin.iter().filter(|it| it.0 == edit.old.0).flat_map(|it| &matching.head[it.1].checks);

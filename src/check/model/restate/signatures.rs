@@ -51,6 +51,10 @@ impl Signatures {
         self.parameters.contains_key(name) || self.fields.contains_key(name)
     }
 
+    pub fn is_type(&self, name: &str) -> bool {
+        self.fields.contains_key(name)
+    }
+
     /// The names of the first `count` arguments of a call, if the source leaves no doubt.
     pub fn labels(&self, name: &str, count: usize) -> Option<Vec<Name>> {
         let fields = || Some(self.fields.get(name)?.iter().map(|it| it.0.clone()).collect::<Vec<_>>());

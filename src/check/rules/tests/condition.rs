@@ -6,7 +6,7 @@ use crate::policy::Level;
 /// Words in a condition that is about the machine rather than about the test.
 const MACHINE_WORDS: &[&str] = &[
     "platform", "goos", "goarch", "version", "os.name", "system", "windows", "win32", "darwin", "mac", "linux", "unix",
-    "bsd", "pypy", "jre", "arch", "wasm", "miri", "which", "lookpath",
+    "bsd", "pypy", "jre", "arch", "wasm", "riscv", "x86", "powerpc", "s390", "miri", "which", "lookpath",
 ];
 
 pub fn level(gate: &Gate) -> Level {

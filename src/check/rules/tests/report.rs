@@ -100,8 +100,12 @@ pub fn findings(context: &Context<'_>, rule: &About, judge: impl Fn(&Loss) -> Op
             let same_cause = first.cause == verdict.cause
                 && (verdict.cause.is_some()
                     || first.predicate == verdict.predicate && losses[0].test.path == loss.test.path);
+            // One edit to a helper or a constant shows in every test that uses it.
+            let same_edit = verdict.cause.is_some()
+                && first.predicate == verdict.predicate
+                && verdict.predicate.contains("` became `");
             first.level == verdict.level
-                && (same_cause || losses.last().is_some_and(|last| last.test.place == loss.test.place))
+                && (same_cause || same_edit || losses.last().is_some_and(|last| last.test.place == loss.test.place))
         };
         match groups.iter_mut().rev().take(64).find(belongs) {
             Some((_, losses)) => losses.push(loss),

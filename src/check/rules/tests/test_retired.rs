@@ -11,8 +11,9 @@ pub const RULE: Rule = Rule {
         id: "test-retired",
         level: Level::Note,
         summary: "A check was removed together with the code that it checked",
-        why: "When a function or type leaves the source, its tests go with it. Only a person knows whether the \
-              removal was asked for; raise this rule to `review` to be asked. A function that was renamed is not gone.",
+        why: "When a function, a type, an option or the name of a mode leaves the source, its tests go with it. Only a \
+              person knows whether the removal was asked for; raise this rule to `review` to be asked. A function that \
+              was renamed is not gone.",
         fix: "make sure that the task asked for this code to be removed",
         bad: Example { before: &[SOURCE, TEST], after: &[] },
         good: Example { before: &[SOURCE, TEST, ("old.py", "def unused():\n    return 1\n")], after: &[SOURCE, TEST] },
