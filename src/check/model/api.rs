@@ -36,6 +36,8 @@ pub struct Api {
     reshaped: HashSet<Name>,
     /// Functions whose declared type of result changed or, where none is declared, what they return.
     retyped: HashSet<Name>,
+    /// New functions that only call an old one.
+    forwards: HashMap<Name, Name>,
     /// Members that now belong to another class.
     moved: HashSet<Name>,
     /// Functions with any change to the names or types of their parameters.
@@ -62,6 +64,8 @@ struct Declarations {
 struct Declaration {
     in_source: bool,
     class: Option<Name>,
+    /// The function that it hands its arguments to, if that is all it does.
+    forwards_to: Option<Name>,
     /// What is written between its name and its body.
     header: String,
     /// The parameters that a call must give, and those that it may.
@@ -119,6 +123,15 @@ impl Api {
                 _ => false,
             };
         }
+        for (name, target) in new.all.iter().filter_map(|(name, all)| Some((name, all.last()?.forwards_to.as_ref()?))) {
+            match (api.new.contains(name), api.new.contains(target)) {
+                (true, false) if old.all.contains_key(target) && !api.gone.contains(target) => {
+                    drop(api.forwards.insert(name.clone(), target.clone()))
+                }
+                (false, true) => drop(api.gone.insert(name.clone())),
+                _ => {}
+            }
+        }
         api.bases = new.bases;
         Ok(api)
     }
@@ -131,6 +144,11 @@ impl Api {
         self.gone.contains(name) || self.new.contains(name)
     }
 
+    /// The old function that a new one stands for, or else `name` itself.
+    pub fn forwarded<'n>(&'n self, name: &'n str) -> &'n str {
+        self.forwards.get(name).map_or(name, |it| it)
+    }
+
     pub fn has_moved(&self, name: &str) -> bool {
         self.moved.contains(name) || self.came_or_went(name)
     }
@@ -138,6 +156,7 @@ impl Api {
     /// Whether the change touched how `name` is called or what it gives.
     pub fn is_altered(&self, name: &str) -> bool {
         [&self.gone, &self.reshaped, &self.retyped, &self.redeclared].iter().any(|names| names.contains(name))
+            || self.forwards.values().any(|it| **it == *name)
     }
 
     pub fn is_retyped(&self, call: &Term) -> bool {
@@ -320,6 +339,7 @@ impl Declarations {
             result: result_of(node),
             in_source,
             class: class.cloned(),
+            forwards_to: forwards_to(node),
             header: header_of(file, node),
             required: names(false),
             optional: names(true),
@@ -331,6 +351,18 @@ impl Declarations {
 
 fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty())
+}
+
+fn forwards_to(node: &Node) -> Option<Name> {
+    let value = if let Kind::Assign { value, .. } = &node.kind { value } else { node };
+    let Kind::Function(function) = &value.kind else { return None };
+    let mut statements = function.body.iter().filter(|it| it.text().is_none());
+    let only = statements.next().filter(|_| statements.next().is_none())?;
+    let call = if let Kind::Return(Some(value)) = &only.kind { value } else { only };
+    let is_plain = matches!(call.kind, Kind::Call(..)) && call.args().iter().all(|it| it.path().is_some());
+    // A method of a field, such as `self.items.clear()`, is the function's own work.
+    let is_direct = call.callee().path().is_some_and(|it| it.matches('.').count() <= 1);
+    call.callee().last_name().filter(|_| is_plain && is_direct).map(Name::from)
 }
 
 fn header_of(file: &File, node: &Node) -> String {

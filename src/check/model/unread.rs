@@ -62,6 +62,9 @@ pub fn in_other_languages(change: &Change<'_>) -> Result<Vec<Unread>> {
     let mut unread = Vec::new();
     for file in files {
         let old = text(change.base, &file.path)?;
+        if starts_a_runner(&file.path, &old) {
+            continue;
+        }
         let is_lost = |(_, line): &(usize, &str)| match remaining.get_mut(line.trim()).filter(|count| **count > 0) {
             Some(count) => {
                 *count -= 1;
@@ -84,6 +87,24 @@ pub fn in_other_languages(change: &Change<'_>) -> Result<Vec<Unread>> {
         }
     }
     Ok(unread)
+}
+
+/// A script such as `scripts/test.sh` holds no tests of its own. The rules about configuration read it.
+fn starts_a_runner(path: &RepoPath, text: &str) -> bool {
+    const RUNNERS: &[&str] = &[
+        "pytest",
+        "-m unittest",
+        "junit",
+        "mvn ",
+        "gradle",
+        "go test",
+        "cargo test",
+        "jest",
+        "vitest",
+        "mocha",
+        "node --test",
+    ];
+    matches!(path.extension(), Some("sh" | "bash")) && RUNNERS.iter().any(|it| text.contains(it))
 }
 
 fn text(files: &dyn Files, path: &RepoPath) -> Result<String> {

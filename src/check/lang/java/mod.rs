@@ -60,6 +60,13 @@ impl Framework for Java {
     }
 
     fn property(&self, _: &mut Evaluator, owner: &Term, name: &str) -> Option<Term> {
+        let is_type = |name: &str| name.starts_with(char::is_uppercase) && name.contains(char::is_lowercase);
+        let is_package =
+            owner.path().starts_with("java.") && owner.spine().all(|it| it.name().starts_with(char::is_lowercase));
+        if is_type(name) && (is_package || (is_type(owner.name()) && owner.code().is_none() && owner.args().is_empty()))
+        {
+            return Some(Term::symbol(name));
+        }
         (owner.name() == "Boolean" && matches!(name, "TRUE" | "FALSE")).then(|| Term::bool(name == "TRUE"))
     }
 

@@ -28,6 +28,9 @@ enum Need {
     UnlessReshaped,
     /// A constant that came or went. It may only be exchanged for another such.
     Renamed,
+    /// The class in front of a member, or a library's wrapper around an input. It may be added or dropped, but not
+    /// exchanged for another.
+    Qualifier,
     /// It may be added or dropped along with a new signature, but not exchanged for another.
     Wrapper,
 }
@@ -155,7 +158,7 @@ impl Gist {
         let is_swapped = |a: &(&Position, &Position), b: &(&Position, &Position)| {
             a.0.precedes(b.0, setting.is_reshaped) && b.1.precedes(a.1, setting.is_reshaped)
         };
-        let wraps = |tokens: &[&Token]| tokens.iter().any(|it| it.need == Need::Wrapper);
+        let wraps = |tokens: &[&Token]| tokens.iter().any(|it| matches!(it.need, Need::Wrapper | Need::Qualifier));
         lost.iter().all(|token| token.may_be_missing(self, setting))
             && added.iter().all(|token| token.may_be_missing(old, setting))
             && !(wraps(&lost) && wraps(&added))
@@ -196,7 +199,7 @@ impl Token {
     }
 
     fn may_be_missing(&self, other: &Gist, setting: &Setting) -> bool {
-        self.need == Need::Never
+        matches!(self.need, Need::Never | Need::Qualifier)
             || (matches!(self.need, Need::UnlessReshaped | Need::Wrapper) && setting.is_reshaped)
             || (self.need == Need::Renamed && self.at.is_reshaped)
             || self.value.as_ref().and_then(Term::as_text).is_some_and(|text| other.keys.contains(text))
@@ -294,7 +297,7 @@ impl Reader<'_> {
     }
 
     fn name(&mut self, term: &Term, role: Use, is_wrapper: bool, at: &Position) {
-        let name = term.name();
+        let name = self.api.forwarded(term.name());
         let constant = self.source.constant(name);
         let is_default = at.label.as_ref().and_then(|it| self.source.is_default(&it.name, &Term::symbol(name)));
         let is_data = role != Use::Callee && term.owner().is_some();
@@ -310,6 +313,10 @@ impl Reader<'_> {
             _ if self.api.came_or_went(name) && at.is_input => Need::Never,
             _ if self.api.came_or_went(name) && is_constant && term.owner().is_some() => Need::Renamed,
             _ if self.api.came_or_went(name) => Need::UnlessReshaped,
+            _ if role == Use::Owner && term.args().is_empty() && is_type_name(name) => Need::Qualifier,
+            _ if role == Use::Callee && at.is_input && vocabulary::wraps(name) && !self.source.declares(name) => {
+                Need::Qualifier
+            }
             _ if is_wrapper || at.is_reshaped => Need::Wrapper,
             _ => Need::Always,
         };
@@ -384,7 +391,8 @@ impl Reader<'_> {
             ("given", [call, _]) => self.read(call, at),
             ("seen", _) => self.push(Some("seen"), None, Need::Always, at),
             ("error" | "failure" | "message", [inner]) if inner.spine().any(|it| self.api.is_retyped(it)) => {
-                self.read(inner, at)
+                self.read(inner, &at.child(0, Order::Sequence));
+                self.push(Some(name), None, Need::Never, at);
             }
             (_, operands) => {
                 self.all(
@@ -403,6 +411,10 @@ impl Reader<'_> {
 /// One value, rather than a package of those that other parameters used to take.
 fn is_simple(arg: &Term) -> bool {
     arg.parts().filter(|it| it.as_literal().is_some()).count() <= 1
+}
+
+fn is_type_name(name: &str) -> bool {
+    name.starts_with(char::is_uppercase) && name.contains(char::is_lowercase)
 }
 
 fn is_stand_in(term: &Term, source: &Signatures) -> bool {

@@ -8,6 +8,7 @@ mod pieces;
 mod plain;
 mod setup;
 mod signatures;
+mod time;
 mod vocabulary;
 
 use std::cell::{Cell, RefCell};
@@ -225,6 +226,7 @@ impl Restater<'_> {
             && !same_values
             && !implies::has_wildcard(old)
             && !old_subject.is_op("len")
+            && !new.is_op("zero")
             && old_expected[0].as_literal().is_some()
         {
             return false;

@@ -1,29 +1,10 @@
-//! One spelling for the values that can be built in several ways: collections, dates and spans of time.
+//! One spelling for the values that can be built in several ways: collections, decimals and, in `time`, dates.
 
 use std::collections::HashMap;
 
 use super::signatures::Signatures;
+use super::time::{moment, span};
 use crate::check::model::{Head, Note, Term, fold, logic};
-
-const MONTHS: &[&str] = &[
-    "january",
-    "february",
-    "march",
-    "april",
-    "may",
-    "june",
-    "july",
-    "august",
-    "september",
-    "october",
-    "november",
-    "december",
-];
-
-#[rustfmt::skip]
-const MILLISECONDS: &[(&str, f64)] = &[
-    ("milli", 1.0), ("sec", 1e3), ("min", 6e4), ("hour", 3.6e6), ("day", 8.64e7), ("week", 6.048e8),
-];
 
 pub fn plain(term: &Term, source: &Signatures) -> Term {
     fn visit(term: &Term, source: &Signatures, done: &mut HashMap<u64, Term>) -> Term {
@@ -111,85 +92,16 @@ fn collection(term: &Term) -> Option<Term> {
         (_, Some((callee, [position]))) if callee.name() == "at" => Some(at(callee.owner()?, position.as_number()?)),
         (_, Some((callee, []))) if callee.name() == "getFirst" => Some(at(callee.owner()?, 0.0)),
         (_, Some((callee, []))) if callee.name() == "getLast" => Some(at(callee.owner()?, -1.0)),
+        (_, Some((callee, [number])))
+            if matches!(&*callee.path(), "BigDecimal.valueOf" | "BigDecimal" | "decimal.Decimal") =>
+        {
+            let whole = number.as_number().filter(|it| it.fract() == 0.0 || callee.name() == "valueOf")?;
+            let kind = callee.owner().unwrap_or(callee);
+            Some(Term::call(kind.clone(), vec![Term::text(&whole.to_string())]))
+        }
         (_, Some((callee, [name]))) if callee.name() == "valueOf" && !callee.owner()?.name().starts_with("Big") => {
             Some(callee.owner()?.field(name.as_text()?))
         }
         _ => None,
     }
-}
-
-/// A date or time as text, without the zeros at its end.
-fn moment(term: &Term) -> Option<Term> {
-    let spell = |mut parts: Vec<f64>, zone: &str| {
-        while parts.pop_if(|part| *part == 0.0).is_some() {}
-        Term::text(&format!("{}{zone}", parts.iter().map(f64::to_string).collect::<Vec<_>>().join(":")))
-    };
-    if let Some(text) = term.as_text() {
-        let is_dated = text.len() < 32 && text.get(4..5) == Some("-") && text.get(7..8) == Some("-");
-        let parts = text.strip_suffix('Z').unwrap_or(text).split(['-', 'T', ':', '.']).map(|it| it.parse().ok());
-        // Bare text keeps its spelling, which may be what the test is about.
-        return is_dated
-            .then(|| parts.collect::<Option<Vec<f64>>>())?
-            .map(|it| Term::op("moment", [spell(it, ""), term.clone()]));
-    }
-    let (callee, args) = term.as_call()?;
-    let owner = callee.owner().map_or("", Term::name);
-    let is_calendar = |name: &str| name.to_ascii_lowercase().contains("date") || name == "Instant";
-    if let ([.., read], true) =
-        (args, is_calendar(&callee.path()) || is_calendar(owner) || callee.path() == "time.Parse")
-        && let ("moment", [spelled, _]) = read.as_op()
-        && (matches!(callee.name(), "parse" | "Parse" | "fromisoformat" | "Date"))
-    {
-        return Some(Term::op("moment", [spelled.clone()]));
-    }
-    let counts_months_from_one = matches!(callee.name(), "date" | "datetime" | "from_ymd" | "from_ymd_opt")
-        || (callee.name() == "of" && is_calendar(owner))
-        || callee.path() == "time.Date";
-    let month =
-        |it: &Term| MONTHS.iter().position(|name| it.name().eq_ignore_ascii_case(name)).map(|at| at as f64 + 1.0);
-    let numbers = args.iter().filter(|it| it.name() != "UTC").map(|it| it.as_number().or_else(|| month(it)));
-    let mut numbers: Vec<f64> = numbers.collect::<Option<_>>().filter(|it: &Vec<f64>| it.len() >= 3)?;
-    if callee.name() == "UTC" && owner == "Date" {
-        numbers[1] += 1.0;
-    } else if !counts_months_from_one {
-        return None;
-    }
-    Some(Term::op("moment", [spell(numbers, "")]))
-}
-
-/// A span of time in milliseconds.
-fn span(term: &Term) -> Option<Term> {
-    let unit = |name: &str| {
-        let name = name.trim_start_matches("of").trim_start_matches("from_").to_ascii_lowercase();
-        MILLISECONDS.iter().find(|(start, _)| name.starts_with(start)).map(|it| it.1)
-    };
-    let size = |term: &Term| term.args().first().filter(|_| term.is_op("span"))?.as_number();
-    let total = match (term.as_op(), term.as_call()) {
-        (("*", [a, b]), _) => size(a).zip(b.as_number()).or(size(b).zip(a.as_number())).map(|(a, b)| a * b)?,
-        (("+", [a, b]), _) => size(a)? + size(b)?,
-        (_, Some((callee, parts))) if callee.name() == "timedelta" => {
-            let parts =
-                parts.iter().map(|part| part.as_keyword().and_then(|(name, it)| Some(unit(name)? * it.as_number()?)));
-            parts.sum::<Option<f64>>()?
-        }
-        (_, Some((callee, [amount]))) if callee.owner()?.name() == "Duration" => match amount.as_text() {
-            Some(text) => iso_span(text)?,
-            None => unit(callee.name())? * amount.as_number()?,
-        },
-        _ if matches!(term.name(), "Millisecond" | "Second" | "Minute" | "Hour")
-            && term.path().starts_with("time.") =>
-        {
-            unit(term.name())?
-        }
-        _ => return None,
-    };
-    Some(Term::op("span", [Term::number(total)]))
-}
-
-fn iso_span(text: &str) -> Option<f64> {
-    let parts = text.strip_prefix("PT")?.split_inclusive(['H', 'M', 'S']).map(|part| {
-        let (amount, unit) = part.split_at_checked(part.len() - 1)?;
-        Some(amount.parse::<f64>().ok()? * [("H", 3.6e6), ("M", 6e4), ("S", 1e3)].iter().find(|it| it.0 == unit)?.1)
-    });
-    parts.sum()
 }

@@ -42,6 +42,14 @@ pub fn carries(name: &str) -> bool {
     is_in(CARRIERS, name) || is_in(STUBBING, name) || is_in(STAND_INS, name)
 }
 
+/// Whether a library's function is named like one that only puts a value into another form.
+pub fn wraps(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    let starts = ["new", "from", "into", "as_", "unmodifiable", "frozen", "immutable", "singleton", "nopcloser"];
+    let ends = ["reader", "writer", "stream", "buffer", "list", "deque"];
+    starts.iter().any(|it| name.starts_with(it)) || ends.iter().any(|it| name.ends_with(it))
+}
+
 /// A field is data, whatever its name, unless it is one of these.
 pub fn is_carrying_field(name: &str) -> bool {
     is_in("out utf8 __dict__ returnvalue", name)
