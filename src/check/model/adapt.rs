@@ -147,5 +147,12 @@ pub fn adds_steps(new: &Term, old: &Term) -> bool {
     }
     let (mut steps, old_steps) = (new.args().iter(), operands("after", old));
     let writes = |steps: &[Term]| steps.iter().filter(|step| step.is_op("set")).count();
-    writes(new.args()) == writes(old_steps) && old_steps.iter().all(|old| steps.any(|new| adds_steps(new, old)))
+    // A step without arguments adds no data. It may do what the code under test should have done.
+    let bare = |steps: &[Term]| {
+        let calls = steps.iter().skip(1).filter_map(|step| step.spine().find_map(Term::as_call));
+        calls.filter(|(_, args)| args.is_empty()).count()
+    };
+    bare(new.args()) == bare(old_steps)
+        && writes(new.args()) == writes(old_steps)
+        && old_steps.iter().all(|old| steps.any(|new| adds_steps(new, old)))
 }

@@ -2,6 +2,7 @@
 //!
 //! An empty list or map is never looked into, since the code under test usually fills it.
 
+use super::format;
 use super::logic::{self, bounded_text};
 use super::term::{Head, Term};
 use crate::check::lang::ir::Literal;
@@ -14,7 +15,20 @@ pub fn value(name: &str, args: &[Term]) -> Option<Term> {
         ("-", [value]) => value.as_number().map(|number| Term::number(-number)),
         ("+" | "-" | "*" | "/" | "%" | "**" | "<<", [a, b]) => arithmetic(name, a, b),
         ("template", parts) => template(parts),
-        ("format", [pattern, values @ ..]) => format(pattern.as_text()?, values),
+        ("format", [pattern, values @ ..]) => template(&format::filled(pattern.as_text()?, values)?),
+        ("interpolation", [value, style]) => {
+            let style = style.name().strip_prefix(':')?;
+            format::styled(value, style)
+        }
+        ("repeat", [item, count]) => {
+            let count = count.as_number().filter(|count| (1.0..=MAX_RANGE).contains(count))?;
+            Some(Term::list(vec![item.clone(); count as usize]))
+        }
+        ("instanceof", [value, kind]) => is_error(value, kind.name()).map(Term::bool),
+        ("text", [value]) if value.is_op("text") => Some(value.clone()),
+        ("text", [error]) if is_error(error, "Exception") == Some(true) => {
+            error.args().get(1).filter(|it| it.as_text().is_some()).cloned()
+        }
         ("text", [value]) if value.is_op("error") => Some(Term::op("message", args)),
         ("text", [value]) => shown(value).map(Term::text),
         ("list", items) => Some(Term::list(items)),
@@ -70,6 +84,12 @@ pub fn value(name: &str, args: &[Term]) -> Option<Term> {
         ("all" | "any", [items]) => match (items.as_list(), items.as_op()) {
             (Some(items @ [_, ..]), _) => Some(logic::op(if name == "all" { "&&" } else { "||" }, items)),
             (_, ("map", [_, each])) if name == "all" => Some(each.clone()),
+            (_, ("map", [items, each])) => match each.as_op() {
+                ("==", [item, wanted]) if item.is_op("each") && logic::is_data(wanted) => {
+                    Some(logic::op("contains", &[items.clone(), wanted.clone()]))
+                }
+                _ => None,
+            },
             _ => None,
         },
         ("range" | "entries" | "keys" | "values" | "zip", _) => sequence(name, args).map(Term::list),
@@ -84,6 +104,9 @@ pub fn for_item(each: &Term, items: &Term, item: &Term) -> Term {
 
 /// The methods of a known text that tables and helpers use to spell a value.
 pub fn method(callee: &Term, args: &[Term]) -> Option<Term> {
+    if let Some(list) = of_list(callee, args) {
+        return Some(Term::list(list));
+    }
     let is_library = callee.path().starts_with("strings.");
     let (text, args) = if is_library { args.split_first()? } else { (callee.owner()?, args) };
     let (text, given) = (text.as_text()?, args.iter().map(Term::as_text).collect::<Option<Vec<_>>>());
@@ -104,6 +127,22 @@ pub fn method(callee: &Term, args: &[Term]) -> Option<Term> {
             let count = count.as_number().filter(|count| count * (text.len() as f64) < 4096.0 && *count < 4096.0)?;
             Some(Term::text(&text.repeat(count as usize)))
         }
+        _ => None,
+    }
+}
+
+/// The calls that make one known list out of another.
+fn of_list(callee: &Term, args: &[Term]) -> Option<Vec<Term>> {
+    let repeated = |item: &Term, count: &Term| Some(value("repeat", &[item.clone(), count.clone()])?.args().to_vec());
+    let flat = |items: &[Term]| {
+        items.iter().flat_map(|it| it.as_list().unwrap_or(std::slice::from_ref(it))).cloned().collect::<Vec<_>>()
+    };
+    let owner = callee.owner()?;
+    match (callee.name(), owner.as_list().filter(|it| !it.is_empty() && it.len() < 1024), args) {
+        ("fill", None, [item]) if owner.callee().name() == "Array" => repeated(item, owner.args().get(1)?),
+        ("nCopies", None, [count, item]) => repeated(item, count),
+        ("concat", Some(items), more) if more.iter().all(logic::is_data) => Some([items, &flat(more)].concat()),
+        ("flat", Some(items), []) if items.iter().all(logic::is_data) => Some(flat(items)),
         _ => None,
     }
 }
@@ -142,9 +181,30 @@ pub fn field(owner: &Term, name: &str) -> Term {
     owner.get(name).filter(|_| is_record).cloned().unwrap_or_else(|| owner.field(name))
 }
 
+/// Tells the rows of a table that hold an error, or the class of one, from those that hold a value.
+fn is_error(value: &Term, kind: &str) -> Option<bool> {
+    let names_error = |name: &str| name.ends_with("Error") || name.ends_with("Exception");
+    match kind {
+        "Exception" | "Error" | "type"
+            if value.as_literal().is_some() || matches!(value.head(), Head::List | Head::Map) =>
+        {
+            Some(false)
+        }
+        "Exception" | "Error" => (value.as_call().is_some() && names_error(value.callee().name())).then_some(true),
+        "type" => names_error(value.name()).then_some(true),
+        _ => None,
+    }
+}
+
 fn arithmetic(name: &str, a: &Term, b: &Term) -> Option<Term> {
     if let ("+", Some(a), Some(b)) = (name, a.as_list(), b.as_list()) {
         return (a.len() + b.len() <= 4096).then(|| Term::list([a, b].concat()));
+    }
+    if let ("%", Some(_)) = (name, a.as_text()) {
+        return value("format", &[std::slice::from_ref(a), b.as_list().unwrap_or(std::slice::from_ref(b))].concat());
+    }
+    if let ("*", Some([item]), Some(_)) = (name, a.as_list(), b.as_number()) {
+        return value("repeat", &[item.clone(), b.clone()]);
     }
     if let ("*", Some(_), Some(_)) = (name, a.as_text(), b.as_number()) {
         return method(&a.field("repeat"), std::slice::from_ref(b));
@@ -192,16 +252,6 @@ fn template(parts: &[Term]) -> Option<Term> {
         return Some(logic::op("text", std::slice::from_ref(only)));
     }
     Some(if merged.is_empty() { last } else { Term::op("template", [merged, vec![last]].concat()) })
-}
-
-/// Fills in the plainest placeholders of `printf` and of Rust's and Python's `format`.
-fn format(pattern: &str, values: &[Term]) -> Option<Term> {
-    let pattern = ["%s", "%d", "%v"].iter().fold(pattern.to_owned(), |text, plain| text.replace(plain, "{}"));
-    let pieces: Vec<&str> = pattern.split("{}").collect();
-    let filled = pieces.iter().zip(values.iter().map(Some).chain([None]));
-    let parts: Vec<Term> =
-        filled.flat_map(|(piece, value)| [Term::text(piece)].into_iter().chain(value.cloned())).collect();
-    template(&parts).filter(|_| pieces.len() == values.len() + 1)
 }
 
 fn dedent(text: &str) -> Term {

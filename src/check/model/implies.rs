@@ -115,7 +115,11 @@ fn is_evident(claim: &Term) -> bool {
         }
         ("!", [inner]) => match inner.as_op() {
             ("==", [value, other]) => other.is_null() && is_built(value),
-            ("contains", [items, item]) => items.as_list().is_some_and(|items| !items.contains(item)),
+            ("contains", [items, item]) => {
+                items.as_list().is_some_and(|items| !items.contains(item))
+                    || (*items.head() == Head::Map
+                        && items.entries().all(|(key, _)| key != item && !key.is_op("spread")))
+            }
             _ => matches!(inner.head(), Head::List | Head::Map) && inner.args().is_empty(),
         },
         ("contains", [items, item]) => items.args().contains(item) || items.entries().any(|(key, _)| key == item),
@@ -215,6 +219,8 @@ pub fn implies(new: &Term, old: &Term, api: &Api) -> bool {
         (("==", [element, a]), ("contains", [items, b])) if element.is_op("index") && element.args()[0] == *items => {
             a == b
         }
+        _ if lacks_key(new, old) || lacks_key(old, new) => true,
+        (("same-items", [a, items]), ("contains", [b, item])) => a == b && items.args().contains(item),
         (("zero", [value]), _) => is_blank(value, old),
         (_, ("zero", [value])) => is_blank(value, new),
         _ if same_emptiness(new, old) || same_emptiness(old, new) => true,
@@ -269,6 +275,12 @@ fn same_emptiness(by_length: &Term, other: &Term) -> bool {
         }
         _ => false,
     }
+}
+
+/// `!("a" in x)` beside `x.a == null`.
+fn lacks_key(by_key: &Term, by_value: &Term) -> bool {
+    let (("!", [has]), ("==", [field, null])) = (by_key.as_op(), by_value.as_op()) else { return false };
+    null.is_null() && has.is_op("contains") && logic::op("index", has.args()) == *field && field.owner().is_some()
 }
 
 /// Whether a claim says that `value` is the zero of its type, whichever that is.

@@ -143,7 +143,7 @@ fn rank(term: &Term) -> u8 {
 
 pub fn is_constructor(callee: &Term) -> bool {
     let is_type = |term: &Term| matches!(term.head(), Head::Symbol(name) if name.starts_with(char::is_uppercase));
-    if matches!(callee.note(), Note::Function) {
+    if matches!(callee.note(), Note::Function { .. }) {
         return false;
     }
     is_type(callee)

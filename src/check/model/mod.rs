@@ -14,6 +14,7 @@ mod facts;
 mod fate;
 pub mod files;
 mod fold;
+mod format;
 mod framework;
 mod implies;
 pub mod logic;

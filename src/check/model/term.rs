@@ -41,7 +41,9 @@ pub enum Note {
     /// On an entry of a map: where it was written.
     Position(usize),
     /// On a callee: it is a function, whatever its capital letter suggests.
-    Function,
+    Function {
+        path: Name,
+    },
     /// On a callee: it is a class of the tests' own.
     StandIn,
 }
@@ -240,7 +242,7 @@ impl Term {
     /// The dotted name of a symbol or its field, with import aliases undone.
     pub fn path(&self) -> String {
         match (self.note(), self.owner()) {
-            (Note::Origin { path, .. }, _) => path.to_string(),
+            (Note::Origin { path, .. } | Note::Function { path }, _) => path.to_string(),
             (_, Some(owner)) if owner.name().is_empty() => format!("?.{}", self.name()),
             (_, Some(owner)) => format!("{}.{}", owner.path(), self.name()),
             _ => self.name().to_owned(),

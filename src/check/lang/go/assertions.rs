@@ -19,6 +19,11 @@ pub fn tester() -> Term {
 }
 
 pub fn call(evaluator: &mut Evaluator, call: &Call) -> Option<Term> {
+    // A struct that embeds the tester has its methods.
+    let embedded = call.receiver().and_then(|it| ["T", "TB"].iter().find_map(|name| evaluator.member(it, name)));
+    if embedded == Some(tester()) {
+        return testing(evaluator, call.name(), call.args);
+    }
     let path = call.callee.path();
     let (owner, name) = path.rsplit_once('.').unwrap_or(("", &path));
     match (owner, name, call.args) {

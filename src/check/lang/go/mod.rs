@@ -6,7 +6,9 @@ pub mod syntax;
 use std::rc::Rc;
 
 use super::ir::{self, Function, Kind, Node};
-use crate::check::model::{Call, Evaluator, File, Framework, GateKind, Scope, Term, Traits, bound, logic};
+use crate::check::model::{
+    Call, Evaluator, File, Framework, GateKind, Scope, Table, Term, Traits, bound, logic, lookup,
+};
 use crate::git::RepoPath;
 
 pub struct Go;
@@ -33,6 +35,14 @@ const TRAITS: Traits = Traits {
     implicit_receiver: false,
     strict_booleans: false,
 };
+
+#[rustfmt::skip]
+const STATUSES: Table = &[
+    ("OK", "200"), ("Created", "201"), ("Accepted", "202"), ("NoContent", "204"), ("MovedPermanently", "301"), ("Found", "302"),
+    ("NotModified", "304"), ("BadRequest", "400"), ("Unauthorized", "401"), ("Forbidden", "403"), ("NotFound", "404"),
+    ("MethodNotAllowed", "405"), ("Conflict", "409"), ("Gone", "410"), ("UnprocessableEntity", "422"),
+    ("TooManyRequests", "429"), ("InternalServerError", "500"), ("BadGateway", "502"), ("ServiceUnavailable", "503"),
+];
 
 const PLATFORMS: &[&str] = &[
     "aix",
@@ -111,6 +121,15 @@ impl Framework for Go {
         written.ends_with(')') && !is_literal && !name.starts_with("New")
     }
 
+    fn property(&self, _: &mut Evaluator, owner: &Term, name: &str) -> Option<Term> {
+        match (&*owner.path(), name.strip_prefix("Method")) {
+            ("net/http" | "http", Some(method)) => Some(Term::text(&method.to_ascii_uppercase())),
+            ("net/http" | "http", _) if name == "NoBody" => Some(Term::null()),
+            ("net/http" | "http", _) => lookup(STATUSES, name.strip_prefix("Status")?)?.parse().ok().map(Term::number),
+            _ => None,
+        }
+    }
+
     fn passes_results_on(&self) -> bool {
         true
     }
@@ -148,7 +167,7 @@ impl Framework for Go {
 }
 
 impl Go {
-    /// Imports every file of a package of helpers, and gives `var err *E` its type for `errors.As`.
+    /// What gives a name its value in Go alone: a package of several files, `value, ok := m[key]` and `errors.As`.
     fn declaration(&self, evaluator: &mut Evaluator, node: &Node, scope: &Scope) -> Option<Term> {
         match &node.kind {
             Kind::Import { module, item: None, alias } => {
@@ -158,6 +177,14 @@ impl Go {
                     package.import_all(evaluator.load(&file).into_term(alias));
                 }
                 scope.define(alias, package.into_term(alias));
+                Some(Term::null())
+            }
+            Kind::Assign { target, value, declares } => {
+                let (Kind::List(targets), Kind::Index(map, key)) = (&target.kind, &value.kind) else { return None };
+                let operands =
+                    (targets.len() == 2).then(|| [evaluator.eval(map, scope), evaluator.eval(key, scope)])?;
+                let found = [evaluator.index(&operands[0], &operands[1]), evaluator.operator("contains", &operands)];
+                evaluator.assign(target, &Term::list(found), scope, *declares);
                 Some(Term::null())
             }
             Kind::Call(callee, args) if matches!(callee.last_name(), Some("As" | "ErrorAs")) => {

@@ -30,6 +30,19 @@ pub fn call(evaluator: &mut Evaluator, call: &Call) -> Option<Term> {
         (_, "collect", [how]) if matches!(how.callee().name(), "toList" | "Collectors") => {
             return call.receiver().cloned();
         }
+        ("Map.ofEntries", _, entries) => {
+            return Some(logic::op("pairs", &entries.iter().flat_map(Term::args).cloned().collect::<Vec<_>>()));
+        }
+        (_, "containsAll", [items]) if items.as_list().is_some() || items.is_op("members") => {
+            let whole = evaluator.state(call.receiver()?);
+            let claims = items.args().iter().map(|item| logic::op("contains", &[whole.clone(), item.clone()]));
+            return Some(logic::op("&&", &claims.collect::<Vec<_>>()));
+        }
+        (_, "collect", [how]) if how.callee().name() == "joining" => {
+            let part = |at: usize| how.args().get(at).cloned().unwrap_or_else(|| Term::text(""));
+            let joined = evaluator.operator("join", &[call.receiver()?.clone(), part(1)]);
+            return Some(logic::op("template", &[part(2), joined, part(3)]));
+        }
         (_, "getKey" | "getValue", []) if call.receiver()?.as_list().is_some() => {
             return call.receiver()?.args().get(usize::from(call.name() == "getValue")).cloned();
         }

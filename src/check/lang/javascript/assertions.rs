@@ -34,9 +34,12 @@ pub fn call(evaluator: &mut Evaluator, call: &Call) -> Option<Term> {
             let asked = spied(evaluator, spy, name, args).unwrap_or_else(|| evaluator.apply(&spy.field(name), args));
             Some(evaluator.assert(&logic::op("is-true", &[asked])))
         }
-        (["Array", "from"], [items, function]) if *items.head() != Head::Map => {
-            Some(evaluator.over_items("map", items, function))
+        (["Array", "from"], [items, function]) => {
+            let counted = items.get("length").map(|count| logic::op("range", std::slice::from_ref(count)));
+            Some(evaluator.over_items("map", counted.as_ref().unwrap_or(items), function))
         }
+        ([.., "promisify"], [function]) => Some(function.clone()),
+        (["Promise"], [start]) if start.closure().is_some() => Some(promise(evaluator, start)),
         ([.., "isDeepStrictEqual"], [_, _]) => Some(evaluator.operator("==", call.args)),
         ([.., "readFileSync" | "readFile"], [path, ..]) => evaluator.read_file(path),
         ([.., "writeFileSync" | "writeFile"], [path, content, ..]) => Some(evaluator.write_file(path, content)),
@@ -94,6 +97,16 @@ fn method(evaluator: &mut Evaluator, call: &Call) -> Option<Term> {
         ("test", [text], ("regex", _)) => Some(evaluator.operator("search", &[text.clone(), receiver.clone()])),
         ("expect" | "end", args, _) if receiver.as_call().is_some() => Some(response(evaluator, receiver, args)),
         _ => None,
+    }
+}
+
+/// A promise around a call that takes a callback stands for that call.
+fn promise(evaluator: &mut Evaluator, start: &Term) -> Term {
+    let last = evaluator.last_computed(|it| it.run_body(start, &[Term::symbol("resolve"), Term::symbol("reject")]));
+    match last.as_call() {
+        Some((callee, [value])) if callee.name() == "resolve" => value.clone(),
+        Some((callee, [args @ .., callback])) if callback.is_op("fn") => Term::call(callee.clone(), args.to_vec()),
+        _ => Term::call(Term::symbol("Promise"), vec![last]),
     }
 }
 

@@ -149,7 +149,14 @@ fn claim(evaluator: &Evaluator, name: &str, operands: &[Term], deep: bool) -> Te
             fits(subject, expected, false)
         }
         ("toMatchObject", [subject, part]) => matches_object(subject, part),
-        ("include", [subject, part]) if *part.head() == Head::Map => matches_object(subject, part),
+        ("within", [subject, low, high]) => logic::op(
+            "&&",
+            &[logic::op("<=", &[low.clone(), subject.clone()]), logic::op("<=", &[subject.clone(), high.clone()])],
+        ),
+        ("a" | "an", [subject, kind]) if matches!(kind.as_text(), Some("object" | "array")) => {
+            logic::op("!null", std::slice::from_ref(subject))
+        }
+        ("include", [subject, part]) if *part.head() == Head::Map && !deep => matches_object(subject, part),
         ("toHaveProperty" | "property", [subject, key, value @ ..]) => {
             let field = key
                 .as_text()
@@ -175,7 +182,9 @@ fn claim(evaluator: &Evaluator, name: &str, operands: &[Term], deep: bool) -> Te
             let position = logic::op("-", &[nth.clone(), Term::number(1.0)]);
             logic::op("==", &[logic::op("index", &[evaluator.calls_of(mock), position]), Term::list(args)])
         }
-        ("toBeTypeOf", [subject, kind]) => logic::op("==", &[Term::op("typeof", [subject.clone()]), kind.clone()]),
+        ("toBeTypeOf" | "a" | "an", [subject, kind]) => {
+            logic::op("==", &[Term::op("typeof", [subject.clone()]), kind.clone()])
+        }
         ("toHaveBeenCalledWith" | "toBeCalledWith" | "toHaveBeenLastCalledWith", [_, args @ ..]) => {
             called("contains", Term::list(args))
         }

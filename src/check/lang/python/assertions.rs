@@ -78,6 +78,10 @@ pub fn call(evaluator: &mut Evaluator, call: &Call) -> Option<Term> {
             let pair = |it: &Term| Some((it.as_list()?.first()?.clone(), it.as_list()?.get(1)?.clone()));
             pairs.args().iter().map(pair).collect::<Option<Vec<_>>>().map(Term::map)
         }
+        ("type", [value]) if path == "type" && logic::is_constructor(value.callee()) => Some(value.callee().clone()),
+        ("get" | "pop" | "setdefault", [key, default]) if *call.receiver()?.head() == Head::Map => {
+            evaluator.entry_or(call.receiver()?, key, default, call.name())
+        }
         ("map", [function, items]) if path == "map" => Some(evaluator.over_items("map", items, function)),
         ("replace", [record]) if path == "dataclasses.replace" => replaced(record, call),
         ("dict", [] | [_]) if path == "dict" && args.iter().all(|it| *it.head() == Head::Map) => Some(Term::map(

@@ -95,6 +95,9 @@ pub fn invocation(evaluator: &mut Evaluator, node: &Node, scope: &Scope) -> Opti
             evaluator.read_file(&path).unwrap_or_else(|| Term::call(Term::symbol(name), vec![path]))
         }
         ("cfg", [predicate]) => collect::condition(predicate),
+        ("vec", [only]) if matches!(&only.kind, Kind::Op(name, _) if &**name == "repeat") => {
+            evaluator.eval(only, scope)
+        }
         ("vec", _) => Term::list(evaluator.eval_all(args, scope)),
         ("format" | "concat", _) => {
             let mut parts = evaluator.eval_all(args, scope);

@@ -26,7 +26,7 @@ const TRAITS: Traits = Traits {
         (".as_ref", "same"), (".as_slice", "same"), (".as_deref", "same"), (".to_vec", "same"), ("String.from", "same"),
         ("Vec.from", "same"), ("Vec.new", "list"), ("Box.new", "same"), (".enumerate", "entries"), (".zip", "zip"),
         (".for_each", "each"), (".map", "map"), (".filter", "filter"), (".all", "every"), (".any", "some"), ("drop", "ignore"),
-        (".join", "join"), (".count", "len"), (".ok", "same"), (".as_bytes", "same"), (".as_mut", "same"),
+        (".join", "join"), (".count", "len"), (".fold", "fold"), (".ok", "same"), (".as_bytes", "same"), (".as_mut", "same"),
         ("HashMap.new", "table"), ("BTreeMap.new", "table"), ("HashMap.from", "table"), ("BTreeMap.from", "table"),
         ("std.fs.write", "write"), ("fs.write", "write"), ("Path.new", "same"), ("PathBuf.from", "same"),
     ],

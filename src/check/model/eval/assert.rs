@@ -102,6 +102,16 @@ impl Evaluator<'_> {
 
     /// Claims that computing `subject` raises one of `types`, and gives the error.
     pub fn raises(&mut self, subject: &Term, types: &[Term]) -> Term {
+        // An assertion that is never reached does not raise an error of the project's own.
+        let is_own = |it: &Term| {
+            !ANY_ERROR.contains(&it.name())
+                && !it.name().starts_with("Assert")
+                && !self.framework.traits().failures.contains(&it.name())
+        };
+        let subject = match subject.as_op() {
+            ("assert", [claim]) if !types.is_empty() && types.iter().all(is_own) => logic::sides(claim).0,
+            _ => subject,
+        };
         let error = Term::op("error", [subject.clone()]);
         self.assert(&Term::op("raises", [subject.clone()]));
         if !types.is_empty() && !types.iter().any(|it| ANY_ERROR.contains(&it.name())) {

@@ -77,7 +77,9 @@ impl Evaluator<'_> {
     fn write_through(&mut self, argument: &Node, call: &Term, scope: &Scope) {
         if let Kind::Op(operator, operands) = &argument.kind
             && let ("ref", Some(name)) = (&**operator, operands.first().and_then(Node::name))
-            && self.lookup(name, scope).is_some_and(|old| old.as_literal().is_some() || old.args().len() < 2)
+            && self
+                .lookup(name, scope)
+                .is_some_and(|old| !matches!(old.callee().note(), Note::StandIn) && old.args().len() < 2)
         {
             self.overwrite(name, &Term::op("written-by", [call.clone()]), scope);
         }
@@ -270,10 +272,16 @@ impl Evaluator<'_> {
             }
             ("read", [path, ..]) => self.read_file(path)?,
             ("write", [path, content, ..]) => self.write_file(path, content),
+            ("fold", [items, a, b]) => {
+                let (function, start) = if a.closure().is_some() { (a, b) } else { (b, a) };
+                let items = self.state(items).as_list().filter(|it| !it.is_empty())?.to_vec();
+                self.hold(start);
+                items.into_iter().fold(start.clone(), |sum, item| self.apply(function, &[sum, item]))
+            }
             ("partial", _) => Term::op(operator, operands.clone()),
             ("set", [items]) => self.operator("members", self.state(items).as_list().filter(|it| !it.is_empty())?),
             ("later", [.., body]) if body.closure().is_some() => self.later(|it| it.apply(body, &[])),
-            ("copy" | "table" | "read" | "write" | "later" | "set", _) => return None,
+            ("copy" | "table" | "read" | "write" | "later" | "set" | "fold", _) => return None,
             ("index", [collection, key]) => self.index(collection, key),
             ("each" | "map" | "filter" | "flatMap" | "every" | "some", [items, function]) => {
                 self.over_items(operator, items, function)
@@ -361,7 +369,7 @@ impl Evaluator<'_> {
             return known;
         }
         let callee = if self.framework.is_function(call.name(), self.here.text()) {
-            callee.noting(Note::Function)
+            callee.noting(Note::Function { path: callee.path().into() })
         } else {
             callee
         };

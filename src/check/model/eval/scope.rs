@@ -246,6 +246,7 @@ impl Evaluator<'_> {
             self.framework.traits().patterns_bind && !name.contains(|c: char| c.is_uppercase() || c == '.' || c == ':')
         };
         let conditions = match (&pattern.kind, pattern.callee().last_name(), pattern.args()) {
+            (Kind::Name(name), _, _) if &**name == ".." => Vec::new(),
             (Kind::Name(name), _, _) if &**name == "_" || binds(name) => {
                 self.declare(name, value, scope);
                 Vec::new()

@@ -118,7 +118,9 @@ impl Evaluator<'_> {
     /// A call that is only checked for failure is there for its effect.
     pub(super) fn checked_step(&mut self, call: &Term) {
         let name = call.callee().name().to_ascii_lowercase();
-        if call.callee().owner().is_some() && !READING_WORDS.iter().any(|word| name.starts_with(word)) {
+        if call.callee().owner().is_some()
+            && !READING_WORDS.iter().chain(CONSUMING_WORDS).any(|word| name.starts_with(word))
+        {
             let is_rust = !call.callee().name().starts_with(char::is_uppercase);
             self.apply_to_receiver(&if is_rust { Term::op("unwrap", [call.clone()]) } else { call.clone() });
         }
@@ -224,7 +226,7 @@ impl Evaluator<'_> {
 
     /// Notes a value that was computed for its effect alone.
     pub fn effect(&mut self, value: &Term) {
-        if value.spine().any(|part| part.is_op("expect")) {
+        if value.is_op("error") || value.spine().any(|part| part.is_op("expect")) {
             return;
         }
         if value.code().is_none()
@@ -279,6 +281,22 @@ impl Evaluator<'_> {
         let row = Term::list([logic::op("&&", &conditions.collect::<Option<Vec<_>>>()?), args.first()?.clone()]);
         let is_open = (list.is_op("gathered") && list.args().len() < MAX_STEPS) || list.as_list() == Some(&[]);
         is_open.then(|| Term::op("gathered", [list.args(), &[row]].concat()))
+    }
+
+    /// Python's `get`, `pop` and `setdefault`, on a map whose keys are all known.
+    pub fn entry_or(&mut self, map: &Term, key: &Term, default: &Term, method: &str) -> Option<Term> {
+        let state = self.state(map);
+        let is_known = *state.head() == Head::Map && state.entries().all(|it| it.0.as_literal().is_some());
+        // An empty map that a test holds may have been filled by the code under test; a helper's arguments have not.
+        let is_own = !state.args().is_empty() || self.run.frames.len() > 1;
+        let value = state.entries().find(|it| it.0 == key).map_or(default, |it| it.1).clone();
+        (is_known && is_own && key.as_literal().is_some()).then_some(())?;
+        let others = state.entries().filter(|it| it.0 != key).map(|(key, value)| (key.clone(), value.clone()));
+        let state = Term::map(others.chain((method == "setdefault").then(|| (key.clone(), value.clone()))));
+        if method != "get" {
+            self.update(map, |object| object.state = state);
+        }
+        Some(value)
     }
 
     /// Notes what a stand-in is told to answer to a call.
@@ -346,7 +364,7 @@ impl Evaluator<'_> {
             let is_mutable = matches!(arg.head(), Head::List | Head::Map)
                 || logic::is_constructor(arg.callee())
                 || is_empty
-                || matches!(arg.callee().note(), Note::Function)
+                || matches!(arg.callee().note(), Note::Function { .. })
                 || ["sort", "reverse"].iter().any(|word| name.to_ascii_lowercase().starts_with(word));
             if !discarded || !is_mutable || self.object(arg).is_none() || arg.class().is_some() {
                 continue;

@@ -7,18 +7,19 @@ use crate::check::model::{Term, logic};
 #[derive(PartialEq)]
 enum Kind {
     Mock,
-    ByHand,
+    Object,
+    List,
 }
 
 /// The record that a subject reads, and its kind.
 fn log(subject: &Term) -> Option<(&Term, Kind)> {
     subject.spine().find_map(|part| match part.as_op() {
         ("calls", _) | ("verify", [_]) => Some((part, Kind::Mock)),
-        ("seen", _) => Some((part, Kind::ByHand)),
+        ("seen", _) => Some((part, Kind::Object)),
         ("after", [empty, ..]) if empty.as_list() == Some(&[]) && part.names().any(|it| it.starts_with('$')) => {
-            Some((part, Kind::ByHand))
+            Some((part, Kind::List))
         }
-        _ => (part.as_list() == Some(&[])).then_some((part, Kind::ByHand)),
+        _ => (part.as_list() == Some(&[])).then_some((part, Kind::List)),
     })
 }
 

@@ -28,6 +28,7 @@ use super::implies::{self, as_reachable, implies};
 use super::logic;
 use super::side::Side;
 use super::term::{Head, Term};
+use crate::check::lang::Language;
 
 /// How many new checks one lost check is compared with, and how many pieces each is taken apart into.
 const MAX_CANDIDATES: usize = 200;
@@ -124,6 +125,13 @@ impl Restater<'_> {
             // Node's deep equality is as strict as `toStrictEqual`.
             if check.claim.is_op("==") && check.assertion.text().starts_with("assert.") {
                 claims.push(Term::op("strict", claims[0].args()));
+            }
+            // What is declared a boolean, or named like one, is true when it is truthy.
+            let (flag, value) =
+                if let ("!", [flag]) = claims[0].as_op() { (flag.clone(), false) } else { (claims[0].clone(), true) };
+            let is_typed = value && check.place.file.language == Language::TypeScript && !logic::is_relation(&flag);
+            if is_typed || matches!(flag.name(), "ok" | "success") {
+                claims.push(logic::op("==", &[flag, Term::bool(value)]));
             }
             if let Some((sized, turns)) = pieces::turns(&claims[0]) {
                 claims.extend(
@@ -259,7 +267,7 @@ impl Restater<'_> {
             _ => return None,
         };
         // In Go, a call that equals nil has succeeded.
-        let is_go = matches!(call.callee().note(), super::Note::Function)
+        let is_go = matches!(call.callee().note(), super::Note::Function { .. })
             || call.callee().name().starts_with(char::is_uppercase);
         Some(call).filter(|call| self.api.is_retyped(call) && !(is_go && claim.is_op("==")))
     }
@@ -306,5 +314,5 @@ fn earlier_calls(check: &Check) -> HashSet<u64> {
         let origin = call.callee().owner().and_then(|it| it.spine().find(|part| !part.is_op("after")));
         origin.is_some_and(|it| objects.contains(&it.identity()))
     };
-    check.recent.iter().filter(is_on_object).map(gist::signature).collect()
+    check.recent.iter().filter(is_on_object).filter(|call| !check.claim.contains(call)).map(gist::signature).collect()
 }

@@ -10,6 +10,15 @@ const FIELD_MAPS: &[&str] = &["asdict", "vars", "__dict__", "_asdict", "model_du
 
 /// Claims that together say what `claim` says. None, if it cannot be taken apart.
 pub fn split(claim: &Term, source: &Signatures) -> Vec<Term> {
+    if let ("approx", [subject, expected, tolerance]) = claim.as_op() {
+        let near = |part: Term| match part.as_op() {
+            ("==", [item, value]) if !item.is_op("len") => {
+                logic::op("approx", &[item.clone(), value.clone(), tolerance.clone()])
+            }
+            _ => part,
+        };
+        return split(&Term::op("==", [subject.clone(), expected.clone()]), source).into_iter().map(near).collect();
+    }
     let ("==" | "strict", [subject, expected]) = claim.as_op() else {
         return if claim.is_op("&&") { claim.args().to_vec() } else { Vec::new() };
     };
@@ -86,6 +95,16 @@ pub fn consequences(claim: &Term) -> Vec<Term> {
     let is_listed = expected.as_list().is_some() || expected.is_op("members");
     // `set(items)` says nothing of how long a list is, but the keys of a map are all different.
     let counts = is_listed && (keys != subject || relation == "same-items");
+    let is_whole = matches!(relation, "==" | "strict");
+    if is_whole && (expected.is_op("members") && keys == subject || *expected.head() == Head::Map) {
+        let items = expected.args().iter().map(|it| if expected.is_op("members") { it } else { &it.args()[0] });
+        let sized = logic::op("==", &[length(subject), Term::number(expected.args().len() as f64)]);
+        return items
+            .take(MAX_ITEMS)
+            .map(|it| Term::op("contains", [subject.clone(), it.clone()]))
+            .chain([sized])
+            .collect();
+    }
     match relation {
         "==" | "strict" | "same-items" if counts => {
             let name = if subject.callee().name() == "set" { "has-keys" } else { "==" };

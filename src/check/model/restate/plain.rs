@@ -27,7 +27,7 @@ pub fn plain(term: &Term, source: &Signatures) -> Term {
 /// In Go, `Cents(450)` is 450.
 fn converted(term: &Term, source: &Signatures) -> Option<Term> {
     let (callee, [value]) = term.as_call()? else { return None };
-    (matches!(callee.note(), Note::Function) && source.is_type(callee.name())).then(|| value.clone())
+    (matches!(callee.note(), Note::Function { .. }) && source.is_type(callee.name())).then(|| value.clone())
 }
 
 fn sorted(items: &Term) -> Term {

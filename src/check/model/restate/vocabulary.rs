@@ -9,7 +9,7 @@ const CARRIERS: &str = "\
     newbuffer newbufferstring newreader object of os out path pathbuf paths promise readouterr redirectstdout resolve \
     simplenamespace standardcharsets stdout str stream string stringbuilder stringio stringreader stringwriter strings \
     toarray toisostring tolist topath topathbuf tofile todo tuple utf8 valueof vars vec __dict__ btreemap some ok arc rc \
-    refcell slices maps t";
+    refcell slices maps t intoowned fromutf8lossy httptest http newrecorder result";
 
 /// These make, feed or program a stand-in.
 const STAND_INS: &str = "\
@@ -52,7 +52,7 @@ pub fn wraps(name: &str) -> bool {
 
 /// A field is data, whatever its name, unless it is one of these.
 pub fn is_carrying_field(name: &str) -> bool {
-    is_in("out utf8 __dict__ returnvalue", name)
+    is_in("out http utf8 __dict__ returnvalue", name)
 }
 
 pub fn makes_stand_in(name: &str) -> bool {
@@ -68,5 +68,5 @@ pub fn bare(name: &str) -> String {
     let rest = ["get_", "get", "Get", "is_", "is"].iter().find_map(|prefix| {
         name.strip_prefix(prefix).filter(|rest| prefix.ends_with('_') || rest.starts_with(char::is_uppercase))
     });
-    rest.unwrap_or(name).replace('_', "").to_ascii_lowercase()
+    rest.unwrap_or(name).replace('_', "").to_ascii_lowercase().replace("statuscode", "code")
 }

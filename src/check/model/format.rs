@@ -1,0 +1,51 @@
+//! Fills in the placeholders of `printf`, and of Rust's and Python's `format`.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::term::Term;
+
+const MAX_WIDTH: usize = 200;
+
+/// The parts of the text, or `None` if a placeholder asks for more than padding and digits of a known value.
+pub fn filled(pattern: &str, values: &[Term]) -> Option<Vec<Term>> {
+    static PLACEHOLDER: LazyLock<Option<Regex>> =
+        LazyLock::new(|| Regex::new(r"%[-\d.]*[sdvqfn%]|\{\w*(:[^{}]*)?\}").ok());
+    let mut positional = values.iter().filter(|it| it.as_keyword().is_none());
+    let is_printf =
+        ["%s", "%d", "%v", "%0", "%.", "%q"].iter().any(|it| pattern.contains(it)) && !pattern.contains("{}");
+    let is_printf = is_printf && positional.clone().next().is_some();
+    let (mut parts, mut end) = (Vec::new(), 0);
+    for found in PLACEHOLDER.as_ref()?.find_iter(pattern).filter(|it| it.as_str().starts_with('%') == is_printf) {
+        let inside = found.as_str()[1..].trim_end_matches('}');
+        let (name, style) = if is_printf { ("", inside) } else { inside.split_once(':').unwrap_or((inside, "")) };
+        let named = || values.iter().filter_map(Term::as_keyword).find(|it| it.0 == name).map(|it| it.1);
+        let value = match style {
+            "%" | "n" if is_printf => Term::text(if style == "n" { "\n" } else { "%" }),
+            _ => styled(if name.is_empty() { positional.next() } else { named() }?, style)?,
+        };
+        parts.extend([Term::text(&pattern[end..found.start()]), value]);
+        end = found.end();
+    }
+    parts.push(Term::text(&pattern[end..]));
+    positional.next().is_none().then_some(parts)
+}
+
+/// A value in a style such as `03d` or `.2f`.
+pub fn styled(value: &Term, style: &str) -> Option<Term> {
+    let style = style.trim_end_matches(['s', 'd', 'v']);
+    match (style, value.as_number()) {
+        ("", _) => Some(value.clone()),
+        ("q", _) => value.as_text().map(|text| Term::text(&format!("{text:?}"))),
+        (_, Some(number)) => {
+            let size = |digits: &str| digits.parse().ok().filter(|size| *size <= MAX_WIDTH);
+            Some(Term::text(&match style.strip_prefix('.') {
+                Some(digits) => format!("{number:.*}", size(digits.trim_end_matches('f'))?),
+                None if style.starts_with('0') => format!("{number:0width$}", width = size(style)?),
+                None => format!("{number:width$}", width = size(style)?),
+            }))
+        }
+        _ => None,
+    }
+}
