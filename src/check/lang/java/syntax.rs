@@ -68,7 +68,7 @@ fn expression(cx: &Lower, syntax: Syntax) -> Kind {
         "string_literal" | "character_literal" => string(cx.text(syntax)),
         "generic_type" | "scoped_type_identifier" => Kind::Name(lower::simple_type(cx.text(syntax)).into()),
         "scoped_identifier" => Kind::Field(cx.boxed(syntax, "scope"), cx.word(syntax, "name").into()),
-        "field_access" if cx.word(syntax, "field") == "this" => Kind::Name("this".into()),
+        "field_access" if cx.word(syntax, "object").ends_with(".this") => cx.field(syntax, "field").kind,
         "field_access" => Kind::Field(cx.boxed(syntax, "object"), cx.word(syntax, "field").into()),
         "method_reference" => match (cx.first(syntax), cx.text(syntax).rsplit("::").next()) {
             (Some(owner), Some(name)) => Kind::Field(owner, name.trim().into()),

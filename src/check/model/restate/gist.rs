@@ -176,10 +176,13 @@ impl Token {
     fn says(&self, other: &Token, is_reshaped: bool) -> bool {
         // A string may give way to the member of a new enumeration that is named after it, and a flag to any member.
         let names = |a: &Token, b: &Token| {
+            if a.need != Need::Renamed || b.word.is_some() {
+                return false;
+            }
             let text = b.value.as_ref().and_then(Term::as_text).map(|it| bare(&it.replace(['-', ' '], "")));
             let is_like = |(word, text): (&String, String)| !text.is_empty() && word.ends_with(&text);
             let is_flag = is_reshaped && b.value.as_ref().is_some_and(|it| it.as_bool().is_some());
-            (a.need == Need::Renamed && b.word.is_none()) && (a.word.as_ref().zip(text).is_some_and(is_like) || is_flag)
+            a.word.as_ref().zip(text).is_some_and(is_like) || is_flag
         };
         (self.word.is_some() && self.word == other.word)
             || self.value.as_ref().zip(other.value.as_ref()).is_some_and(|(a, b)| same_value(a, b))

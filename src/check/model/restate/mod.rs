@@ -34,7 +34,7 @@ use crate::check::lang::Language;
 const MAX_CANDIDATES: usize = 200;
 const MAX_PIECES: usize = 400;
 /// Past this much work in one change, the checks that are left stay lost.
-const MAX_EFFORT: usize = 3_000_000;
+const MAX_EFFORT: usize = 1_000_000;
 
 const OLD: usize = 0;
 const NEW: usize = 1;
@@ -287,7 +287,7 @@ impl Restater<'_> {
         new == old
             || self.gist(NEW, new).zip(self.gist(OLD, old)).is_some_and(|(a, b)| {
                 (a.has_words() || !b.has_words() || logic::is_data(old))
-                    && self.spend(a.size() + b.size())
+                    && self.spend(a.size() * b.size() / 4)
                     && a.restates(&b, setting)
             })
     }

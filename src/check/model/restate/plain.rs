@@ -12,6 +12,9 @@ pub fn plain(term: &Term, source: &Signatures) -> Term {
             return known.clone();
         }
         let args: Vec<Term> = term.args().iter().map(|arg| visit(arg, source, done)).collect();
+        let is_computed = matches!(term.as_op().0, "+" | "-" | "*" | "/" | "template");
+        let known = |arg: Term| source.constant(arg.name()).filter(|_| is_computed).cloned().unwrap_or(arg);
+        let args: Vec<Term> = args.into_iter().map(known).collect();
         let rebuilt = if args == term.args() { term.clone() } else { logic::rebuild(term.head(), args) };
         let result = converted(&rebuilt, source)
             .or_else(|| collection(&rebuilt))
