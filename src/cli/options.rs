@@ -129,12 +129,11 @@ pub struct Replaying {
 
 impl Replaying {
     pub fn verify(&self, proposal: &Proposal<'_>, key: &Key) -> Result<Report> {
-        let key_files = key.file.clone().into_iter().chain(std::env::var_os("GUARD_KEY").map(PathBuf::from));
         let replay = Replay {
             hidden_tests: self.hidden_tests.clone(),
             sandbox: self.sandbox,
             flags: Flags { goal: self.goal.clone(), ..self.grants.clone().into_flags() },
-            secret_paths: key_files.filter_map(|file| file.canonicalize().ok()).collect(),
+            secret_paths: crate::evidence::key::possible_files(key.file.as_deref()),
             progress: &|stage, command| output::progress(&format!("  {stage}: {}", one_line(command))),
             warn: &output::warning,
         };

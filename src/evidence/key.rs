@@ -7,6 +7,7 @@ use std::str::FromStr;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use base64::Engine;
+use bstr::ByteSlice;
 use ed25519_dalek::{Signature, Signer as _, SigningKey, VerifyingKey};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -16,6 +17,7 @@ use ssh_key::{HashAlg, LineEnding, PrivateKey};
 
 use super::Trust;
 use super::ssh_agent::SshAgent;
+use crate::git::Repo;
 use crate::policy::config_dir;
 use crate::text;
 
@@ -87,8 +89,6 @@ impl fmt::Display for PublicKey {
 pub struct Signer {
     public: PublicKey,
     secret: Secret,
-    /// The file that it came from, which sandboxes must hide.
-    pub file: Option<PathBuf>,
 }
 
 enum Secret {
@@ -99,6 +99,35 @@ enum Secret {
 /// The user's own key, `$XDG_CONFIG_HOME/guard/id_ed25519`.
 pub fn default_file() -> Result<PathBuf> {
     Ok(config_dir().context("cannot find a home for the signing key; set HOME, or pass --key FILE")?.join("id_ed25519"))
+}
+
+/// Every file that a signing key may be read from or made at.
+pub fn possible_files(named: Option<&Path>) -> Vec<PathBuf> {
+    let files = [named.map(Path::to_owned), std::env::var_os("GUARD_KEY").map(PathBuf::from)];
+    let given = files.into_iter().flatten().filter_map(|file| file.canonicalize().ok());
+    given.chain(default_file().map(|own| own.canonicalize().unwrap_or(own))).collect()
+}
+
+/// A sandbox hides a key's file, and not the copy that a commit or guard's own snapshot would put into git.
+pub fn refuse_within_reach_of_git(repo: &Repo, files: &[PathBuf]) -> Result<()> {
+    for file in files {
+        let Ok(inside) = file.strip_prefix(repo.checkout()?) else { continue };
+        let key = text::read_config(file).ok();
+        if key.as_ref().is_some_and(|key| !key.contains_str("PRIVATE KEY")) {
+            continue;
+        }
+        let is_stored = key.map(|key| repo.blob_id(&key)).transpose()?.is_some_and(|blob| repo.has_object(blob));
+        let file = file.display();
+        ensure!(
+            !is_stored,
+            "git holds a copy of the signing key {file}, which an agent could read; revoke it, and keep the next one outside the repository"
+        );
+        ensure!(
+            repo.ignores(&[inside.into()])?,
+            "the signing key {file} is in the repository, where git would take it in; move it out, or add it to .gitignore"
+        );
+    }
+    Ok(())
 }
 
 impl Signer {
@@ -135,20 +164,19 @@ impl Signer {
     }
 
     fn held(pair: &Ed25519Keypair) -> Self {
-        Self { public: PublicKey(pair.public), secret: Secret::Held(Box::new((&pair.private).into())), file: None }
+        Self { public: PublicKey(pair.public), secret: Secret::Held(Box::new((&pair.private).into())) }
     }
 
     fn in_agent(wanted: impl Fn(&PublicKey) -> bool) -> Option<Self> {
         let agent = SshAgent::from_environment()?;
         let public = agent.keys().ok()?.into_iter().find(wanted)?;
-        Some(Self { public, secret: Secret::InAgent(agent), file: None })
+        Some(Self { public, secret: Secret::InAgent(agent) })
     }
 
     fn from_file(file: &Path) -> Result<Self> {
         let bytes = text::read_config(file)?;
         let signer = text::decode(&bytes).and_then(Self::from_text);
-        let signer = signer.with_context(|| format!("cannot use the key {}", file.display()))?;
-        Ok(Self { file: Some(file.canonicalize().unwrap_or_else(|_| file.to_owned())), ..signer })
+        signer.with_context(|| format!("cannot use the key {}", file.display()))
     }
 
     /// A private key, or the public half of one that ssh-agent holds.

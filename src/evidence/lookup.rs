@@ -7,8 +7,8 @@ use anyhow::{Context, Result, anyhow, bail};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Predicate, Trust, Untrusted, reads, store};
-use crate::git::{DiskFiles, Files, Repo};
+use super::{Bundle, Predicate, Trust, Untrusted, reads, store};
+use crate::git::{DiskFiles, Files, Repo, RepoPath};
 use crate::sandbox::FileRead;
 
 #[derive(Serialize, JsonSchema)]
@@ -35,6 +35,9 @@ pub fn find(repo: &Repo, wanted: Option<&str>) -> Result<Found> {
         Err(_) => Box::new(repo.tree(repo.commit("HEAD")?)?),
     };
     let trust = Trust::load(&*checkout, None)?;
+    if let Some(file) = wanted.filter(|wanted| wanted.contains(['/', '.'])) {
+        return read_file(Path::new(file), &trust);
+    }
     // What is in the checkout is what would be merged, so it wins over the local record.
     let mut places: BTreeMap<_, _> =
         store::local_runs(repo)?.into_iter().map(|(id, commit)| (id, Some(commit))).collect();
@@ -55,10 +58,8 @@ pub fn find(repo: &Repo, wanted: Option<&str>) -> Result<Found> {
         }
         return latest.context("there is no run here yet; start one with `guard run`");
     };
-    let name = Path::new(wanted).file_name().and_then(|name| name.to_str()).unwrap_or(wanted);
-    let part = name.trim_end_matches(crate::policy::protected::BUNDLE_SUFFIX);
-    match places.keys().filter(|id| id.contains(part)).collect::<Vec<_>>()[..] {
-        _ if places.contains_key(part) => open(part),
+    match places.keys().filter(|id| id.contains(wanted)).collect::<Vec<_>>()[..] {
+        _ if places.contains_key(wanted) => open(wanted),
         [id] => open(id),
         [] => bail!("no run here is named `{wanted}`; `guard audit` lists them"),
         [first, second, ..] => bail!("`{wanted}` fits both {first} and {second}; give more of the id"),
@@ -69,15 +70,36 @@ fn read(files: &dyn Files, id: &str, trust: &Trust) -> Result<Found> {
     let path = store::bundle_path(id);
     let bundle =
         store::read(files, id)?.map_err(|invalid| anyhow!("cannot show {path}: {invalid}; restore or remove it"))?;
-    let files_read =
-        bundle.predicate.run().map(|run| reads::load(files, id, &run.reads)).transpose()?.unwrap_or_default();
+    let files_read = bundle
+        .predicate
+        .run()
+        .map(|run| reads::load(files, &store::reads_path(id), &run.reads))
+        .transpose()?
+        .unwrap_or_default();
+    Ok(found(bundle, files_read, trust))
+}
+
+/// A bundle under any name. The list of files read is left out, unless it lies beside it.
+fn read_file(file: &Path, trust: &Trust) -> Result<Found> {
+    let failed = || format!("cannot show {}", file.display());
+    let bundle = store::open_file(file)?.with_context(failed)?;
+    let (id, mut files_read) = (&bundle.header().id, Vec::new());
+    let sidecar = RepoPath::from(&*store::reads_path(id).file_name());
+    let folder = DiskFiles(file.with_file_name(""));
+    if let Some(run) = bundle.predicate.run().filter(|_| folder.0.join(sidecar.as_path()).exists()) {
+        files_read = reads::load(&folder, &sidecar, &run.reads).with_context(failed)?;
+    }
+    Ok(found(bundle, files_read, trust))
+}
+
+fn found(bundle: Bundle, files_read: Vec<FileRead>, trust: &Trust) -> Found {
     let signer = trust.signer(&bundle);
-    Ok(Found {
+    Found {
         kind: bundle.predicate.body.kind(),
         is_intact: !matches!(signer, Err(Untrusted::BadSignature)),
         unverified: signer.as_ref().err().map(ToString::to_string),
         signer: signer.map(|(_, principals)| principals).unwrap_or_default(),
         predicate: bundle.predicate,
         files_read,
-    })
+    }
 }

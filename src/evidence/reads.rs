@@ -6,7 +6,6 @@ use anyhow::{Context, Result, ensure};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::store;
 use crate::digest::Sha256;
 use crate::git::{Files, RepoPath};
 use crate::sandbox::{FileRead, Gap};
@@ -65,10 +64,9 @@ impl Collected {
     }
 }
 
-/// The sidecar of run `id` in `files`, if it is the one that `summary` signs.
-pub fn load(files: &dyn Files, id: &str, summary: &Summary) -> Result<Vec<FileRead>> {
-    let path = store::reads_path(id);
-    let bytes = files.read_within(&path, MAX_BYTES)?.with_context(|| format!("{path} is missing"))?;
+/// The sidecar at `path`, if it is the one that `summary` signs.
+pub fn load(files: &dyn Files, path: &RepoPath, summary: &Summary) -> Result<Vec<FileRead>> {
+    let bytes = files.read_within(path, MAX_BYTES)?.with_context(|| format!("{path} is missing"))?;
     ensure!(Sha256::of(&bytes) == summary.sha256, "{path} is not the list that was signed");
     let reads = serde_json::Deserializer::from_slice(&bytes).into_iter().collect::<Result<_, _>>();
     reads.with_context(|| format!("{path} is malformed"))

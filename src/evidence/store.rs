@@ -1,6 +1,10 @@
 //! Where bundles are kept: as files that travel with the change, and under refs that stay in this clone.
 
-use anyhow::Result;
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use anyhow::{Context, Result};
 
 use super::statement::MAX_BUNDLE_BYTES;
 use super::{Bundle, Invalid};
@@ -42,6 +46,14 @@ pub fn read(files: &dyn Files, id: &str) -> Result<Result<Bundle, Invalid>> {
         return Ok(Err(Invalid::TooLarge));
     }
     Ok(open(id, &files.read(&path)?.unwrap_or_default()))
+}
+
+/// The bundle in a file of any name, or why it is none.
+pub fn open_file(file: &Path) -> Result<Result<Bundle, Invalid>> {
+    let mut bytes = Vec::new();
+    let read = File::open(file).and_then(|file| file.take(MAX_BUNDLE_BYTES + 1).read_to_end(&mut bytes));
+    let size = read.with_context(|| format!("cannot read {}", file.display()))?;
+    Ok(if size as u64 > MAX_BUNDLE_BYTES { Err(Invalid::TooLarge) } else { Bundle::open(&bytes) })
 }
 
 /// Opens the bytes of a file that is named for `id`.

@@ -94,6 +94,29 @@ impl Repo {
         Ok(!self.take_ignored(self.checkout()?, &mut paths.to_vec())?.is_empty())
     }
 
+    /// What stands in the checkout, and is ignored by the rules of `head` but not by those of `base`.
+    /// Installed packages and caches do not count.
+    pub fn newly_ignored(&self, base: &Tree<'_>, head: &Tree<'_>) -> Result<Vec<RepoPath>> {
+        let (disk, mut paths) = (DiskFiles(self.checkout()?.to_owned()), self.ignored()?);
+        take_litter(base, &disk, &mut paths)?;
+        let ignored_by = |tree: &Tree<'_>| -> Result<Vec<RepoPath>> {
+            let dir = tempfile::tempdir()?;
+            // A rule that ends in a slash matches only where there is a folder.
+            for folder in paths.iter().filter(|path| disk.0.join(path.as_path()).is_dir()) {
+                fs::create_dir_all(dir.path().join(folder.as_path()))?;
+            }
+            for above in paths.iter().flat_map(RepoPath::ancestors).collect::<BTreeSet<_>>() {
+                if let Some(rules) = tree.read(&above.join(".gitignore"))? {
+                    let folder = dir.path().join(above.as_path());
+                    fs::create_dir_all(&folder).and_then(|()| fs::write(folder.join(".gitignore"), rules))?;
+                }
+            }
+            self.take_ignored(dir.path(), &mut paths.clone())
+        };
+        let before: HashSet<_> = ignored_by(base)?.into_iter().collect();
+        Ok(ignored_by(head)?.into_iter().filter(|path| !before.contains(path)).collect())
+    }
+
     /// Moves out of `paths` those that the ignore rules in `work_tree` cover.
     fn take_ignored(&self, work_tree: &Path, paths: &mut Vec<RepoPath>) -> Result<Vec<RepoPath>> {
         if paths.is_empty() {

@@ -69,7 +69,10 @@ impl Judgement {
             },
             Verdict::HiddenTestsFailed => self.hidden_tests.as_ref().map(ToString::to_string).unwrap_or_default(),
             Verdict::CriticRejected => match &self.critic {
-                Some(answer) if !answer.answered() => format!("the critic {} and gave no answer", answer.ending),
+                Some(answer) if !answer.answered() => {
+                    let cause = answer.reasons.lines().last().map(|line| format!(": {}", crate::text::clip(line, 200)));
+                    format!("the critic {} and gave no answer{}", answer.ending, cause.unwrap_or_default())
+                }
                 _ => "the critic rejected the change".to_owned(),
             },
             Verdict::TimedOut => "time ran out".to_owned(),

@@ -4,6 +4,7 @@ use super::output;
 use crate::evidence::{Attempt, Outcome, Run, store};
 use crate::policy::Level;
 use crate::run::{Finished, Landed};
+use crate::sandbox::Guarantee;
 use crate::text::{count, one_line};
 
 const MAX_LISTED: usize = 20;
@@ -49,7 +50,10 @@ pub fn finished(finished: &Finished) -> String {
 fn place(landed: &Landed, run: &Run) -> String {
     match landed {
         Landed::Nowhere if run.kept_attempt.is_some() => "the agent changed nothing".to_owned(),
-        Landed::Nowhere => "nothing was applied; your files are as they were".to_owned(),
+        Landed::Nowhere if run.sandbox.guarantees.contains(&Guarantee::WritesStaged) => {
+            "nothing was applied; your files are as they were".to_owned()
+        }
+        Landed::Nowhere => "nothing was applied; the files that git does not ignore are as they were".to_owned(),
         Landed::Checkout => "in your working tree; commit it together with .guard/evidence".to_owned(),
         Landed::Commit { commit } => format!("committed as {}, with its evidence", commit.short()),
         Landed::Branch { name, conflict: None, .. } => format!("on the branch {name}, with its evidence"),

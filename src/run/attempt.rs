@@ -18,7 +18,7 @@ use crate::git::{Change, FileChange, Imported, Oid, Repo, RepoPath};
 use crate::goal::{self, Goal, Judgement};
 use crate::policy::protected::Protected;
 use crate::policy::{Decision, Level, SandboxMode};
-use crate::sandbox::{Dropped, Ending, Layer, Writes};
+use crate::sandbox::{Confinement, Dropped, Ending, Layer, Writes};
 
 const MAX_DROPPED_PATHS: usize = 100;
 
@@ -29,6 +29,8 @@ pub struct Attempts<'a> {
     pub launcher: Launcher<'a>,
     pub done: Vec<Attempt>,
     pub reads: reads::Collected,
+    /// What held in every attempt.
+    pub confinement: Confinement,
     /// The work that has passed the checks so far.
     pub tree: Oid,
     /// The ignored outputs of that work that policy keeps.
@@ -54,6 +56,7 @@ impl<'a> Attempts<'a> {
             observer,
             done: Vec::new(),
             reads: reads::Collected::default(),
+            confinement: stage.sandbox.confinement().clone(),
             tree: plan.start,
             outputs: Vec::new(),
             start_commit,
@@ -76,6 +79,9 @@ impl<'a> Attempts<'a> {
         let (started_at, clock) = (Timestamp::now(), Instant::now());
         let (worked, writes) = self.work(number)?;
         let duration_ms = u64::try_from(clock.elapsed().as_millis())?;
+
+        let held = &worked.outcome.confinement.guarantees;
+        self.confinement.guarantees = if number == 1 { held.clone() } else { held & &self.confinement.guarantees };
 
         self.observer.tell(Event::Checking);
         let imported = repo.import(self.resume, &writes.dir, &writes.written, &writes.removed)?;
@@ -131,7 +137,10 @@ impl<'a> Attempts<'a> {
     fn work(&mut self, number: u32) -> Result<(Worked, Writes)> {
         let (plan, stage, repo) = (self.plan, self.stage, self.stage.repo);
         let leaves_checkout_alone = matches!(plan.request.delivery, Delivery::Branch(_));
-        let in_place = stage.sandbox.mode() != SandboxMode::Staged && stage.layers.is_empty() && !leaves_checkout_alone;
+        let could_stay =
+            stage.sandbox.mode() != SandboxMode::Staged && stage.layers.is_empty() && !leaves_checkout_alone;
+        // What happens in a submodule or a nested clone is in no snapshot, so it could be neither checked nor undone.
+        let in_place = could_stay && !plan.start_files.has_submodules()?;
         let before = in_place.then(|| Before::enter(stage, self.resume)).transpose()?;
         let mut layers = stage.layers.clone();
         // Without a copy-on-write view, even an empty layer makes the sandbox work on a copy.

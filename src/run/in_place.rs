@@ -2,14 +2,14 @@
 //! so that from there on the run goes as it does when staged.
 
 use std::collections::{BTreeMap, HashSet};
-use std::fs;
-use std::path::PathBuf;
+use std::fs::{self, Permissions};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
 use super::apply::{apply, move_file};
 use super::stage::Stage;
-use crate::git::{FileChange, Oid, Repo, RepoPath};
+use crate::git::{FileChange, Files, Oid, Repo, RepoPath};
 use crate::sandbox::Writes;
 
 /// Ignored files up to this size, such as `.env`, are copied first. Ignored folders are too large for that.
@@ -23,6 +23,8 @@ pub struct Before {
     copies: Vec<(PathBuf, PathBuf)>,
     refs: BTreeMap<String, Oid>,
     ignored: HashSet<RepoPath>,
+    /// git keeps only whether a file is executable, and a private one must not come back public.
+    permissions: Vec<(PathBuf, Permissions)>,
     start: Oid,
 }
 
@@ -30,9 +32,7 @@ impl Before {
     /// Puts `start` in the checkout, and saves what may have to be restored.
     pub fn enter(stage: &Stage<'_>, start: Oid) -> Result<Self> {
         let (repo, saved) = (stage.repo, stage.workspace.fresh("before")?);
-        let list = repo.git().args(["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"]);
-        let ignored: HashSet<_> =
-            list.paths()?.iter().filter_map(|path| RepoPath::root().resolve(path.as_bytes())).collect();
+        let ignored: HashSet<_> = repo.ignored()?.into_iter().collect();
         let root = repo.checkout()?;
         let is_small = |file: &PathBuf| {
             file.symlink_metadata().is_ok_and(|found| found.is_file() && found.len() <= MAX_COPIED_BYTES)
@@ -46,8 +46,10 @@ impl Before {
             fs::copy(&file, &copy).with_context(|| format!("cannot save {}", file.display()))?;
             copies.push((file, copy));
         }
+        let files = repo.tree(stage.on_disk)?.paths()?.into_iter().map(|path| root.join(path.as_path()));
+        let permissions = files.filter_map(|file| permissions_of(&file).map(|found| (file, found))).collect();
         apply(repo, &stage.workspace, stage.on_disk, start)?;
-        Ok(Self { copies, refs: user_refs(repo)?, ignored, start })
+        Ok(Self { copies, refs: user_refs(repo)?, ignored, permissions, start })
     }
 
     /// Takes what the agent wrote out of the checkout. `keep` must make a tree safe before it is displaced.
@@ -63,6 +65,12 @@ impl Before {
             keep(work)?;
             apply(repo, &stage.workspace, repo.edit_tree(expected, &edits)?, stage.on_disk)?;
             expected = stage.on_disk;
+        }
+        for (file, before) in &self.permissions {
+            if permissions_of(file).is_some_and(|now| now != *before) {
+                fs::set_permissions(file, before.clone())
+                    .with_context(|| format!("cannot restore {}", file.display()))?;
+            }
         }
         let dir = stage.workspace.fresh("in-place")?;
         let removed = repo.export(self.start, work, &dir)?;
@@ -101,6 +109,10 @@ impl Before {
         let own = repo.branch()?.and_then(|branch| self.refs.get_key_value(&format!("refs/heads/{branch}")));
         own.filter(|(name, id)| now.get(*name) != Some(id)).map_or(Ok(()), |(name, id)| repo.set_ref(name, *id))
     }
+}
+
+fn permissions_of(file: &Path) -> Option<Permissions> {
+    file.symlink_metadata().ok().filter(fs::Metadata::is_file).map(|found| found.permissions())
 }
 
 fn user_refs(repo: &Repo) -> Result<BTreeMap<String, Oid>> {

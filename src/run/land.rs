@@ -43,14 +43,16 @@ pub struct Parcel<'a> {
     /// The change and its evidence.
     pub files: Vec<FileChange>,
     pub parent: Oid,
+    /// For a commit: the branch that was checked out at the start.
+    pub branch: Option<String>,
     pub message: String,
     /// Ignored outputs that policy keeps, each with the folder that holds it.
     pub outputs: &'a [(PathBuf, RepoPath)],
 }
 
 impl Delivery {
-    /// Asked before the agent starts, so that its work does not end in an error.
-    pub fn check(&self, repo: &Repo, policy: &Policy) -> Result<()> {
+    /// Asked before the agent starts, so that its work does not end in an error. Returns the branch to commit to.
+    pub fn check(&self, repo: &Repo, policy: &Policy) -> Result<Option<String>> {
         let branch = match self {
             Self::Checkout => None,
             Self::Commit => {
@@ -71,12 +73,12 @@ impl Delivery {
                 Some(name.clone())
             }
         };
-        if let Some(branch) = branch.filter(|branch| policy.protects_branch(branch)) {
+        if let Some(branch) = branch.as_ref().filter(|branch| policy.protects_branch(branch)) {
             bail!(
                 "policy protects the branch `{branch}`, so guard does not commit to it; pass --branch with another name"
             );
         }
-        Ok(())
+        Ok(branch)
     }
 
     pub fn deliver(&self, stage: &Stage<'_>, parcel: &Parcel<'_>) -> Result<Landed> {
@@ -96,19 +98,23 @@ impl Delivery {
         // Two runs that end together take turns, so that the second sees the first one's files as a conflict.
         let turn = std::fs::File::open(repo.git_dir())?;
         turn.lock()?;
+        let own_branch = format!("guard/{}", stage.workspace.id());
+        if matches!(self, Self::Commit) && repo.branch()? != parcel.branch {
+            return to_branch(own_branch, None);
+        }
         let now = repo.tree(repo.snapshot()?)?;
         let staged = if matches!(self, Self::Commit) { repo.staged_only()? } else { Vec::new() };
         let would_be_lost = staged.into_iter().find(|path| parcel.files.iter().any(|file| file.path == *path));
         if let Some(conflict) = first_conflict(repo, &now, &parcel.files)?.or(would_be_lost) {
-            return to_branch(format!("guard/{}", stage.workspace.id()), Some(conflict));
+            return to_branch(own_branch, Some(conflict));
         }
         apply(repo, &stage.workspace, now.id(), repo.edit_tree(now.id(), &edits)?)?;
         keep_outputs(repo, parcel.outputs)?;
         if !matches!(self, Self::Commit) {
             return Ok(Landed::Checkout);
         }
-        // The user may have switched branches meanwhile.
-        let commit = self.check(repo, stage.policy).and_then(|()| repo.commit_on_head(&edits, &parcel.message));
+        // The user may have begun a merge meanwhile.
+        let commit = self.check(repo, stage.policy).and_then(|_| repo.commit_on_head(&edits, &parcel.message));
         Ok(Landed::Commit { commit: commit.context("the change is in the checkout, but is not committed")? })
     }
 }

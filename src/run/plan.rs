@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 use jiff::Timestamp;
 
 use super::{DEFAULT_TIMEOUT, Delivery, Event, Observer, Request, Stage, Workspace, prompt};
-use crate::evidence::{Origin, SIGNERS_FILE, Signer, Trust, store};
+use crate::evidence::{Origin, SIGNERS_FILE, Signer, Trust, key, store};
 use crate::git::{FileChange, Files, Oid, Repo, RepoPath, Tree};
 use crate::parallel;
 use crate::policy::{Contract, POLICY_FILE, Policy, SandboxMode, Scope};
@@ -30,6 +30,8 @@ pub struct Plan<'a> {
     pub start_files: Tree<'a>,
     pub on_disk: Oid,
     pub ignored: Vec<RepoPath>,
+    /// The branch that the result is to be committed to.
+    pub branch: Option<String>,
     pub origin: Origin,
     pub policy: Policy,
     pub signer: Signer,
@@ -44,6 +46,7 @@ impl<'a> Plan<'a> {
     pub fn make(repo: &'a Repo, request: &'a Request, observer: &dyn Observer) -> Result<Self> {
         let (started_at, clock) = (Timestamp::now(), Instant::now());
         let contract = request.contract.as_ref().map(|(_, contract)| contract.clone()).unwrap_or_default();
+        key::refuse_within_reach_of_git(repo, &key::possible_files(request.key.as_deref()))?;
         // None of these needs another, and each spends its time in processes of its own.
         let (second, third) = (repo.reopen()?, repo.reopen()?);
         let (on_disk, ((sandbox, ignored), history)) = parallel::both(
@@ -59,7 +62,7 @@ impl<'a> Plan<'a> {
         let is_detached = contract.base_commit.is_some() && matches!(request.delivery, Delivery::Branch(_));
         let start_files = if is_detached { base_files } else { base_files.succeeded_by(on_disk)? };
         let policy = load_policy(repo, request, &start_files, on_disk)?;
-        request.delivery.check(repo, &policy)?;
+        let branch = request.delivery.check(repo, &policy)?;
 
         if let Some(name) =
             contract.repository.as_ref().filter(|name| !origin.is_named(name.rsplit('/').next().unwrap_or(name)))
@@ -99,6 +102,7 @@ impl<'a> Plan<'a> {
             start_files,
             ignored,
             on_disk,
+            branch,
             origin,
             policy,
             signer,
@@ -146,7 +150,7 @@ impl<'a> Plan<'a> {
     pub fn stage<'b>(&'b self, repo: &'b Repo) -> Result<Stage<'b>> {
         let workspace = Workspace::create(repo, &self.request.id)?;
         let mut stage = Stage::new(repo, &self.policy, &self.sandbox, self.on_disk, workspace)?;
-        stage.secret_paths.extend(self.signer.file.clone());
+        stage.secret_paths = key::possible_files(self.request.key.as_deref());
         if let Some(dir) = &self.request.hidden_tests {
             let found =
                 dir.canonicalize().with_context(|| format!("cannot read the hidden tests {}", dir.display()))?;

@@ -41,7 +41,7 @@ pub fn conclude(mut attempts: Attempts<'_>, setup: Vec<SetupStep>, verdict: Verd
         },
         policy: policy.digests(),
         instructions: attempts.launcher.instructions.files(),
-        sandbox: stage.sandbox.confinement().clone(),
+        sandbox: attempts.confinement.clone(),
         lockfiles: digests(&plan.start_files, LOCKFILES.map(RepoPath::from))?,
         setup,
         attempts: std::mem::take(&mut attempts.done),
@@ -71,7 +71,10 @@ pub fn conclude(mut attempts: Attempts<'_>, setup: Vec<SetupStep>, verdict: Verd
         }
     }
     let outputs = if kept.is_some() { attempts.outputs.as_slice() } else { &[] };
-    let landed = plan.request.delivery.deliver(stage, &Parcel { files, parent: plan.base, message, outputs });
+    let landed = plan
+        .request
+        .delivery
+        .deliver(stage, &Parcel { files, parent: plan.base, branch: plan.branch.clone(), message, outputs });
     let landed = landed
         .with_context(|| format!("cannot deliver the result, which is kept under {}{id}/", store::ATTEMPT_REFS))?;
     if landed == Landed::Checkout && repo.ignores(&[store::bundle_path(id), store::reads_path(id)])? {

@@ -44,7 +44,7 @@ impl<'a> Stage<'a> {
             mode >= minimum,
             "policy demands the sandbox `{minimum}`, and this would be `{mode}`; `guard doctor` says how to get more"
         );
-        let secret_paths = key::default_file().into_iter().collect();
+        let secret_paths = key::possible_files(None);
         Ok(Self {
             repo,
             policy,

@@ -13,7 +13,7 @@ mod vouch;
 
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
 pub use approval::Standing;
 pub use claims::RULES;
@@ -25,7 +25,7 @@ pub use report::{Judged, Listed, Report, Source};
 pub use vouch::{Approving, Vouched, pending_tree};
 
 use crate::check::{self, Finding, Gate};
-use crate::evidence::{Body, Bundle, SIGNERS_FILE, Trust, Verification};
+use crate::evidence::{Body, SIGNERS_FILE, Trust, Verification, store};
 use crate::git::Files;
 use crate::goal::Judgement;
 use crate::policy::protected::Protected;
@@ -93,8 +93,7 @@ impl Proposal<'_> {
 
     /// The verification report in `file` with its signer, or why it does not hold for this change.
     pub fn check_report(&self, file: &Path) -> Result<Result<(Verification, String), String>> {
-        let bytes = std::fs::read(file).with_context(|| format!("cannot read {}", file.display()))?;
-        let bundle = match Bundle::open(&bytes) {
+        let bundle = match store::open_file(file)? {
             Ok(bundle) => bundle,
             Err(invalid) => return Ok(Err(invalid.to_string())),
         };
@@ -156,7 +155,8 @@ impl Proposal<'_> {
             findings,
             replay,
         };
-        report.summary = report.sum_up(&self.command("approve"));
+        report.summary =
+            report.sum_up(&self.command(if report.replay.is_some() { "approve --replay" } else { "approve" }));
         report
     }
 }

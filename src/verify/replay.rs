@@ -9,11 +9,11 @@ use super::Proposal;
 use super::claims::GOAL_MISSED;
 use crate::check::Finding;
 use crate::digest::Sha256;
-use crate::evidence::Header;
+use crate::evidence::{Header, key};
 use crate::goal::{Goal, Judgement, Progress};
 use crate::policy::{Contract, Flags, Policy, SandboxMode, Scope};
 use crate::run::{DEFAULT_TIMEOUT, Stage, Workspace};
-use crate::sandbox::Sandbox;
+use crate::sandbox::{Layer, Sandbox};
 use crate::secrets::REDACTED;
 
 pub struct Replay<'a> {
@@ -38,6 +38,7 @@ impl Proposal<'_> {
             "there is no goal to replay; set `[goal] commands` in .guard/policy.toml, or pass --goal"
         );
 
+        key::refuse_within_reach_of_git(self.repo, &replay.secret_paths)?;
         let (sandbox, workspace) =
             (Sandbox::choose(replay.sandbox)?, Workspace::create(self.repo, &Header::new_id()?)?);
         if let Some(reason) = &sandbox.confinement().fallback_reason {
@@ -46,6 +47,14 @@ impl Proposal<'_> {
         let mut stage = Stage::new(self.repo, &policy, &sandbox, self.repo.snapshot()?, workspace)?;
         stage.secret_paths.extend(replay.secret_paths.iter().cloned());
         stage.deadline = Some(Instant::now() + policy.limits().timeout.map_or(DEFAULT_TIMEOUT, |period| period.0));
+        // Ignored files stand in for dependencies, but the change itself must not choose which.
+        if self.manifest.paths().any(|path| path.file_name() == ".gitignore") {
+            let removed = self.repo.newly_ignored(&self.base, &self.head)?;
+            if let Some(path) = removed.first() {
+                (replay.warn)(&format!("the replay does without what only this change ignores, such as {path}"));
+                stage.layers.push(Layer { dir: stage.workspace.fresh("ignored")?, removed });
+            }
+        }
         // The head may bring new dependencies, and the base's tests are run with them too.
         if let (_, Some(failure)) = stage.set_up(self.head.id(), &policy.setup_commands(), &|_| {})? {
             bail!("cannot replay: {failure}");

@@ -94,3 +94,16 @@ fn a_changed_bundle_is_not_shown_as_good() {
     fs::write(project.bundle(), "").unwrap();
     project.guard(&["show"]).exits(2).says("it is empty");
 }
+
+#[test]
+fn show_reads_the_very_file_that_it_is_given() {
+    let project = crate::support::team(&[]);
+    project.agent(&[], "cat notes.txt > src/a.txt").passes();
+    let (file, bytes) = (project.bundle(), std::fs::read(project.bundle()).unwrap());
+    project.guard(&["show", file.to_str().unwrap()]).passes().says("notes.txt");
+    project.guard(&["show", &project.outside("download.json", &bytes)]).passes().says("Passed on attempt 1");
+    let name = file.file_name().unwrap().to_str().unwrap();
+    project.guard(&["show", name]).exits(2).says("cannot read");
+    project.guard(&["show", &project.outside(name, "")]).exits(2).says("it is empty");
+    project.guard(&["show", &project.outside(name, &bytes[..100])]).exits(2).says("truncated");
+}

@@ -156,6 +156,17 @@ fn an_edit_that_the_user_makes_meanwhile_sends_the_result_to_a_branch() {
 }
 
 #[test]
+fn a_commit_never_goes_to_a_branch_that_was_switched_to_meanwhile() {
+    let project = team(&[]);
+    let main = project.git(&["rev-parse", "main"]);
+    let script = "echo agent > src/a.txt; echo ready; until grep -q go notes.txt; do sleep 0.05; done";
+    let running = Running::start(&project, &["--commit", "--timeout", "1m"], script);
+    project.sh("git switch -q main; echo go >> notes.txt");
+    running.wait().passes().says("on the branch guard/");
+    assert_eq!((project.git(&["rev-parse", "main"]), project.read("src/a.txt")), (main, "a\n".into()));
+}
+
+#[test]
 fn ctrl_c_loses_nothing() {
     for mode in MODES {
         let project = team(&[]);
@@ -212,4 +223,27 @@ fn a_version_that_only_the_index_holds_is_not_committed_over() {
     project.sh("echo staged > src/a.txt; git add src; echo a > src/a.txt");
     project.agent(&["--commit"], "echo b > src/a.txt").passes().says("on the branch guard/");
     assert_eq!(project.git(&["show", ":src/a.txt"]), "staged");
+}
+
+#[test]
+fn without_a_staged_view_a_nested_repository_is_still_out_of_reach() {
+    let project = team(&[]);
+    project.sh("git clone -q . nested; echo mine > nested/notes.txt");
+    for script in ["echo theirs > nested/notes.txt; echo b > src/a.txt", "rm -rf nested"] {
+        project.agent(&["--sandbox", "landlock", "--allow", "src/"], script).exits(1).says("nested");
+        assert_eq!(
+            project.sh("cat nested/notes.txt src/a.txt; git -C nested status -s").stdout,
+            "mine\na\n M notes.txt\n"
+        );
+    }
+    project.agent(&["--sandbox", "landlock"], "cp nested/notes.txt src/a.txt").passes();
+    assert_eq!(project.read("src/a.txt"), "mine\n");
+}
+
+#[test]
+fn a_private_file_that_is_put_back_is_private_again() {
+    let project = team(&[]);
+    project.sh("echo mine > private; chmod 600 private notes.txt");
+    project.agent(&["--sandbox", "landlock", "--allow", "src/"], "rm private; chmod 666 notes.txt").exits(1);
+    assert_eq!(project.sh("stat -c %a private notes.txt").stdout, "600\n600\n");
 }

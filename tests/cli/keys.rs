@@ -117,3 +117,22 @@ fn a_key_with_a_passphrase_signs_directly_or_through_ssh_agent() {
         verified.passes().says("by card");
     }
 }
+
+#[test]
+fn a_key_that_git_would_take_in_is_refused_before_it_does() {
+    let project = team(&[]);
+    project.sh("cp ~/.config/guard/id_ed25519 ci_key");
+    let look = "! git cat-file --batch-all-objects --batch | grep -q 'PRIVATE KEY'";
+    project.agent(&["--key", "ci_key"], "true").exits(2).says("add it to .gitignore");
+    project.write(".gitignore", "ci_key\n");
+    project.agent(&["--key", "ci_key"], &format!("test ! -e ci_key; {look}")).passes();
+
+    let held = |flags: &[&str]| {
+        let run = project.agent(&[&["--sandbox", "landlock", "--format", "json"], flags].concat(), "true");
+        run.passes().json()["sandbox"]["guarantees"].to_string().contains("credentials-hidden")
+    };
+    assert!(held(&[]) && !held(&["--key", "ci_key"]));
+
+    project.git(&["hash-object", "-w", "ci_key"]);
+    project.agent(&["--key", "ci_key"], "true").exits(2).says("git holds a copy");
+}

@@ -104,3 +104,13 @@ fn a_goal_that_is_redacted_in_the_evidence_still_counts() {
     project.verify().passes();
     replay(&project, &[]).passes();
 }
+
+#[test]
+fn a_change_cannot_choose_which_ignored_files_the_replay_sees() {
+    let project = team(&[(".gitignore", "vendor/\n")]);
+    project.sh("mkdir vendor node_modules lib; touch vendor/a node_modules/a lib/a src/helper");
+    project.sh("printf 'node_modules\\nlib/\\nhelper\\n' >> .gitignore; git commit -qam Ignore");
+    project.guard(&["sign", "--base", "main", "--commit"]).passes();
+    replay(&project, &["--goal", "test -e vendor/a -a -e node_modules/a"]).passes().says("only this change ignores");
+    replay(&project, &["--goal", "test -e src/helper -o -e lib/a"]).exits(1).says("guard approve --replay --base main");
+}

@@ -82,7 +82,12 @@ fn the_critic_rejects_by_word_or_exit_code_and_the_change_cannot_rewrite_it() {
         assert!(judgement.feedback.contains("too clever"), "{}", judgement.feedback);
     }
     let missing = with_critic(&replay, "true", "no-such-critic");
-    assert_eq!(missing.summary(), "goal not met: the critic exited with 127 and gave no answer");
+    let summary = missing.summary();
+    assert!(
+        summary.starts_with("goal not met: the critic exited with 127 and gave no answer: ")
+            && summary.contains("not found"),
+        "{summary}"
+    );
 }
 
 #[test]
