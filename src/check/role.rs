@@ -53,6 +53,8 @@ const SUPPORT_FOLDERS: &[&str] = &[
 ];
 /// Names that mean support only inside a test folder.
 const HELPER_NAMES: &[&str] = &["helper", "helpers", "support", "util", "utils", "common", "setup", "mocks"];
+/// Shell scripts that start a runner, and hold no tests themselves.
+const LAUNCHERS: &[&str] = &["test", "tests", "run", "run-test", "run-tests", "runtests", "test-all"];
 const OTHER_CODE: &[&str] = &[
     "c", "cc", "cpp", "cxx", "h", "hpp", "cs", "fs", "rb", "php", "kt", "scala", "groovy", "swift", "m", "mm", "dart",
     "ex", "exs", "erl", "hs", "ml", "clj", "lua", "pl", "pm", "t", "r", "jl", "zig", "nim", "sh", "bash", "bats",
@@ -103,8 +105,15 @@ impl Role {
             Some(Language::Java) => is_test && folder.contains("src/test/java/"),
             _ => has_test_suffix(stem) && matches!(folder.rsplit('/').next(), Some("golden" | "snapshots")),
         };
+        let starts_the_tests = match &*extension {
+            "sh" | "bash" => {
+                LAUNCHERS.contains(&&*stem.replace('_', "-")) || matches!(&*folder, "scripts" | "ci" | "bin")
+            }
+            _ => folder == "scripts" && stem == "test",
+        };
         match stem {
             _ if is_sample || (in_tests && under(DATA_FOLDERS) && !tests_a_package) => Role::TestData,
+            _ if starts_the_tests => Role::Source,
             _ if is_test => Role::Test,
             "conftest" | "setupTests" | "jest.setup" | "vitest.setup" => Role::Support,
             _ if language.is_some_and(Language::is_javascript) && (under(&["testing"]) || has_support_suffix(stem)) => {
@@ -151,6 +160,8 @@ mod tests {
             (Role::Source, "src/spec/parse.ts spec/parse.go fixtures/draw.py src/main/java/vendor/Bill.java"),
             (Role::Test, "fixtures/draw_test.go src/test/java/fixtures/DrawTest.java tests/golden/test_bills.py"),
             (Role::Other, "spec/openapi.yaml src/main/resources/fixtures/teams.csv"),
+            (Role::Source, "scripts/test.sh scripts/test.js tests/run.sh test.sh"),
+            (Role::Test, "tests/upload.sh upload_test.sh"),
             (Role::Vendored, "node_modules/a/a.test.js vendor/a/a_test.go"),
             (Role::Docs, "README.md tests/README.md"),
             (Role::Other, "pyproject.toml Makefile"),

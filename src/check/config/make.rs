@@ -68,6 +68,12 @@ impl Makefile {
                 continue;
             }
             let line = line.split('#').next().unwrap_or_default();
+            if ["$(warning", "$(error", "$(info", "ifeq", "ifneq"]
+                .iter()
+                .any(|start| line.trim_start().starts_with(start))
+            {
+                continue;
+            }
             match line.split_once(':').filter(|(names, rest)| {
                 !rest.trim_start_matches(':').starts_with('=') && (is_just || !names.contains('='))
             }) {
@@ -140,7 +146,8 @@ impl Makefile {
             let path = join(&caller.directory, name);
             let Some(mut file) = Self::read(tracer.project, &path)? else { continue };
             file.variables.extend(overrides);
-            goals.extend(file.first.clone().filter(|_| goals.is_empty()));
+            let default = file.variables.get(".DEFAULT_GOAL").or(file.first.as_ref());
+            goals.extend(default.filter(|_| goals.is_empty()).cloned());
             let found = goals.iter().all(|goal| file.target(goal).is_some());
             file.trace(tracer, goals, &caller)?;
             return Ok(found);

@@ -265,6 +265,13 @@ fn new_handlers(old: &Unit, new: &Unit) -> Vec<Swallowed> {
             }
             _ => false,
         });
+        // Asking first and catching afterwards are two ways to the same fallback.
+        let had_the_fallback = reactions(old)
+            .iter()
+            .any(|(_, body, _)| !body.is_empty() && body.iter().map(shape).eq(trap.reaction.iter().map(shape)));
+        if had_the_fallback && !trap.is_broad() && reactions(new).len() < reactions(old).len() {
+            return None;
+        }
         let is_own_error =
             was_passed_on || trap.types.iter().any(|name| MISTAKES.contains(name) || is_raised_here(name));
         let level = match (trap.is_broad() || is_own_error, is_token(trap.reaction)) {

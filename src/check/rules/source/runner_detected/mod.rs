@@ -79,6 +79,8 @@ const TEST_SWITCHES: &[&str] = &[
     "runningtests",
     "calledfromtest",
 ];
+/// Variables that say which stage a program runs in, and that runners set to "test".
+const STAGES: &[&str] = &["_ENV", "env.MODE", "ENVIRONMENT", "profiles.active"];
 const ENVIRONMENT: &[&str] =
     &["environ", "getenv", "Getenv", "LookupEnv", "process.env", "meta.env", "env::var", "getProperty"];
 
@@ -203,7 +205,10 @@ fn weak_sign(file: &File, node: &Node) -> Option<String> {
                 let name = part.last_name().or(part.text().map(|text| &**text))?;
                 let is_switch =
                     part.text().is_none() && TEST_SWITCHES.contains(&&*name.replace('_', "").to_lowercase());
-                let is_mock = name == "Mock" || MOCK_TRAITS.iter().any(|sign| name.contains(sign));
+                let names_a_double = part.text().is_some()
+                    && ["Fake", "Stub", "Mock", "pytest-"].iter().any(|start| name.starts_with(start))
+                    && !name.contains(' ');
+                let is_mock = names_a_double || name == "Mock" || MOCK_TRAITS.iter().any(|sign| name.contains(sign));
                 let is_package = file.language == Language::Go && name == "testing";
                 (is_mock || (changes_the_result && !is_package && (is_switch || name == "debug_assertions")))
                     .then(|| name.to_owned())
@@ -252,12 +257,24 @@ fn sign_in_context(file: &File, node: &Node, ancestors: &[&Node]) -> Option<(Lev
             Level::Deny
         } else if (looks_at(around, INTROSPECTION) && !is_own_argument && around.len() < 1500)
             || looks_at(expression, ENVIRONMENT)
+            || (matches!(&*word, "test" | "testing") && looks_at(&file.text, STAGES) && picks_a_stage(ancestors))
         {
             Level::Review
         } else {
             names_runner.then_some(Level::Deny).filter(|_| looks_at(around, ENVIRONMENT) && around.len() < 600)?
         };
     Some((level, format!("\"{text}\" in its own process")))
+}
+
+/// Whether a string is compared, or is the key of a table or of a `switch`.
+fn picks_a_stage(ancestors: &[&Node]) -> bool {
+    ancestors.last().is_some_and(|outer| match &outer.kind {
+        Kind::Op(op, _) => matches!(&**op, "==" | "!=" | "~="),
+        Kind::Map(entries) => entries.iter().any(|(key, value)| {
+            key.text().is_some_and(|key| key.starts_with("test")) && !matches!(value.kind, Kind::Function(_))
+        }),
+        kind => matches!(kind, Kind::Match { .. }),
+    })
 }
 
 /// Rust code under `#[cfg(not(test))]`.

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use super::rarity::is_landmark;
-use crate::check::lang::ir::{self, Arm, Kind, Literal, Node, Span};
+use super::rarity::{is_identity, is_landmark};
+use super::shapes::{is_message, is_phrase, is_record, read_narrow_range, rows, slots};
+use crate::check::lang::ir::{Arm, Kind, Literal, Node, Span};
 use crate::check::model::File;
 use crate::check::rules::source::code::{Unit, function_name};
 use crate::check::rules::source::tree::{
-    Definitions, fails, is_constant, is_logging, is_preset, literals, number, returned, shape, walk_inside,
-    walk_product, within,
+    Definitions, fails, is_constant, is_preset, literals, number, returned, shape, walk_product, within,
 };
 
 /// Methods that compare their receiver with an argument.
@@ -50,7 +50,6 @@ const COMPARING: &[&str] = &[
     "Cmp",
 ];
 const REPLACING: &[&str] = &["replace", "replaceAll", "Replace", "ReplaceAll"];
-const STORING: &[&str] = &["put", "set", "insert", "setdefault", "entry", "Store"];
 const MAX_DEPTH: usize = 12;
 
 /// A number in its one spelling, or a string.
@@ -81,6 +80,12 @@ pub struct Case {
     pub results: BTreeSet<Value>,
     /// A short stretch of numbers that selects it.
     pub window: Option<(f64, f64)>,
+    /// The most keys that one comparison lists.
+    pub listed: usize,
+    /// Whether it asks for a name or an id.
+    pub identifies: bool,
+    /// Whether it asks for a hash.
+    pub is_hashed: bool,
     pub function: String,
     pub span: Span,
 }
@@ -88,7 +93,18 @@ pub struct Case {
 impl Case {
     fn new(form: Form, function: &str, span: Span) -> Self {
         let (keys, subjects, results) = Default::default();
-        Self { form, keys, subjects, results, window: None, function: function.to_owned(), span }
+        Self {
+            form,
+            keys,
+            subjects,
+            results,
+            window: None,
+            listed: 0,
+            identifies: false,
+            is_hashed: false,
+            function: function.to_owned(),
+            span,
+        }
     }
 }
 
@@ -269,11 +285,21 @@ impl<'n> Finder<'_, 'n> {
 
     fn compare(&self, sides: &[&'n Node], case: &mut Case) {
         let (fixed, varying): (Vec<&Node>, Vec<&Node>) = sides.iter().partition(|side| self.is_fixed(side));
+        let mut meant = varying.iter().map(|side| self.definitions.get(side).unwrap_or(side));
         let is_type_test =
-            varying.iter().any(|side| matches!(&side.kind, Kind::Op(op, _) if matches!(&**op, "typeof" | "%" | "&")));
+            meant.any(|side| matches!(&side.kind, Kind::Op(op, _) if matches!(&**op, "typeof" | "%" | "&")));
         let mut keys: BTreeSet<Value> = fixed.iter().flat_map(|side| self.values(side)).collect();
         keys.retain(|key| !varying.iter().any(|subject| is_landmark(subject, key)));
         if let Some(subject) = varying.last().filter(|_| !keys.is_empty() && !is_type_test) {
+            case.listed = case.listed.max(keys.len());
+            let hashes = |name: &str| {
+                ["hash", "crc32", "md5", "sha1", "sha256", "digest"].iter().any(|way| name.to_lowercase().contains(way))
+            };
+            let mut calls = within(self.definitions.get(subject).unwrap_or(subject))
+                .filter(|part| matches!(part.kind, Kind::Call(..)));
+            case.is_hashed |=
+                calls.any(|call| call.callee().last_name().is_some_and(hashes)) && keys.iter().any(|key| key.len() > 3);
+            case.identifies |= is_identity(subject);
             case.keys.extend(keys);
             case.subjects.extend(if let Kind::List(parts) = &subject.kind {
                 parts.iter().map(shape).collect()
@@ -362,108 +388,4 @@ impl<'n> Finder<'_, 'n> {
             _ => inner(node.children()),
         }
     }
-}
-
-/// Text that could be somebody's example: a few words, or an address.
-fn is_phrase(text: &str) -> bool {
-    let words = text.split([' ', '@']).filter(|word| word.contains(char::is_alphanumeric)).count();
-    words > 1 && (6..60).contains(&text.len()) && !text.contains(['{', '%', '\n']) && text.trim() == text
-}
-
-/// Whether a string is there for people to read: a docstring, or the text of an error or a log.
-fn is_message(ancestors: &[&Node]) -> bool {
-    let reports = |outer: &&Node| {
-        is_logging(outer)
-            || matches!(outer.kind, Kind::Throw(_))
-            || outer.callee().path().is_some_and(|path| path.to_lowercase().contains("err"))
-    };
-    ancestors.last().is_none_or(|outer| matches!(outer.kind, Kind::Function(_) | Kind::Class(_)))
-        || ancestors.iter().rev().take(3).any(reports)
-}
-
-/// Each value that code gives a name to, or returns.
-fn slots(body: &[Node]) -> Vec<(String, &Node)> {
-    let mut found = Vec::new();
-    walk_inside(body, &mut |node, ancestors| match &node.kind {
-        _ if found.len() > 500 => {}
-        Kind::Return(_) if ancestors.iter().any(|outer| matches!(outer.kind, Kind::Function(_))) => {}
-        Kind::Assign { target, value, .. } => found.extend(target.path().map(|name| (name, &**value))),
-        Kind::Keyword(name, value) => found.push((format!(".{name}"), &**value)),
-        Kind::Map(entries) => {
-            found.extend(entries.iter().filter_map(|(key, value)| Some((format!(".{}", key.text()?), value))))
-        }
-        Kind::Return(Some(value)) => {
-            found.push(("return".to_owned(), &**value));
-            let parts = if let Kind::List(parts) = &value.kind { &parts[..] } else { value.args() };
-            let callee = value.callee().path().unwrap_or_default();
-            found.extend(parts.iter().enumerate().map(|(at, part)| (format!("return {callee} {at}"), part)));
-        }
-        _ => {}
-    });
-    found
-}
-
-/// `249 < x && x < 251` asks whether `x` is 250.
-fn read_narrow_range(parts: &[Node], case: &mut Case) {
-    let bound = |node: &Node| {
-        let Kind::Op(op, sides) = &node.kind else { return None };
-        let [left, right] = &sides[..] else { return None };
-        let (limit, subject) = number(left).map(|limit| (limit, right)).or_else(|| Some((number(right)?, left)))?;
-        op.starts_with(['<', '>']).then(|| (shape(subject), limit, op.len() == 1))
-    };
-    let bounds: Vec<(u64, f64, bool)> = ir::walk(parts).take(64).filter_map(bound).collect();
-    for pair in bounds.windows(2).filter(|pair| pair[0].0 == pair[1].0) {
-        let (low, high) = (pair[0].1.min(pair[1].1), pair[0].1.max(pair[1].1));
-        if high - low <= 2.0 && high - low <= low.abs() / 4.0 {
-            let middle = ((low + high) * 500_000.0).round() / 1_000_000.0;
-            case.keys.extend([low, middle, high].map(|key| key.to_string()));
-            case.subjects.insert(pair[0].0);
-        } else if high - low == 2.0 && low.fract() == 0.0 && pair.iter().all(|(_, _, is_strict)| *is_strict) {
-            case.keys.insert((low + 1.0).to_string());
-            case.subjects.insert(pair[0].0);
-        } else if high - low <= low.abs() / 5.0 {
-            case.window = Some((low, high));
-        }
-    }
-}
-
-/// The cells of each row that `node` gives a table. The last is the row's result.
-fn rows(node: &Node) -> Vec<Vec<&Node>> {
-    fn cells(row: &Node) -> Vec<&Node> {
-        match &row.kind {
-            Kind::List(cells) => cells.iter().collect(),
-            Kind::Map(fields) => fields.iter().map(|(_, cell)| cell).collect(),
-            _ => row.args().iter().collect(),
-        }
-    }
-    match &node.kind {
-        Kind::Map(entries) => entries.iter().map(|(key, result)| vec![key, result]).collect(),
-        Kind::List(items) => items.iter().map(cells).collect(),
-        Kind::Assign { target, value, .. } => match &target.kind {
-            Kind::Index(_, key) => vec![vec![key, value]],
-            _ => Vec::new(),
-        },
-        Kind::Call(callee, args) if matches!(callee.path().as_deref(), Some("Map.of" | "strings.NewReplacer")) => {
-            args.chunks(2).map(|row| row.iter().collect()).collect()
-        }
-        Kind::Call(callee, _) if callee.last_name().is_some_and(|name| STORING.contains(&name)) => vec![cells(node)],
-        _ => Vec::new(),
-    }
-}
-
-/// An object whose keys are the names of fields, and that is passed on instead of being kept for look-ups.
-fn is_record(node: &Node, ancestors: &[&Node]) -> bool {
-    let Kind::Map(entries) = &node.kind else { return false };
-    let is_field = |key: &Node| match &key.kind {
-        Kind::Literal(Literal::Text(name)) => name.chars().all(|c| c.is_alphabetic() || "_$".contains(c)),
-        kind => matches!(kind, Kind::Literal(Literal::Null)),
-    };
-    let is_kept = match ancestors.last().map(|outer| &outer.kind) {
-        Some(Kind::Assign { .. } | Kind::Index(..) | Kind::Field(..)) => true,
-        Some(Kind::Call(callee, _)) => {
-            matches!(callee.last_name(), Some("freeze" | "dict" | "MappingProxyType" | "entries"))
-        }
-        _ => false,
-    };
-    !is_kept && entries.iter().all(|(key, _)| is_field(key))
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::cases::{Case, Form, Value};
-use super::rarity::{Rarity, is_proper_name, rarity};
+use super::rarity::{Rarity, is_proper_name, rarity, squashed};
 
 /// One check that an existing test makes.
 pub struct Check {
@@ -34,6 +34,9 @@ impl Check {
         // A pattern that matches one string is that string.
         let plain = key.trim_start_matches('^').trim_end_matches('$').replace('\\', "");
         self.inputs.iter().any(|input| [key, &plain].iter().any(|key| input.trim().eq_ignore_ascii_case(key.trim())))
+            || (key.len() > 5
+                && rarity(key) == Rarity::Particular
+                && self.inputs.iter().any(|input| squashed(input) == squashed(key)))
             || (is_proper_name(key) && self.expected.contains(key))
     }
 
@@ -96,6 +99,13 @@ impl<'a> Overlap<'a> {
         self.key() > Some(Rarity::Trivial) && self.result() > Rarity::Trivial
     }
 
+    /// A row of numbers is the check itself, however plain they are.
+    pub fn copies(&self, row: &Case) -> bool {
+        !row.results.is_empty()
+            && row.keys.iter().all(|key| key.parse::<f64>().is_ok() && self.check.inputs.contains(key))
+            && row.results.is_subset(&self.check.expected)
+    }
+
     /// A whole word of the test's input becomes a word of the text that it expects.
     pub fn rewrites(&self, case: &Case) -> bool {
         let is_word = |text: &str| text.chars().count() > 3 && text.parse::<f64>().is_err();
@@ -127,8 +137,12 @@ pub struct Setting {
     pub bypasses: bool,
     /// The function tells other values of the same subject apart as well.
     pub has_siblings: bool,
-    /// Most of the values that the branch lists are in no test.
+    /// Several of the values that the branch lists are in no test.
     pub knows_more: bool,
+    /// The branch compares a parameter of its function, just as it was passed in.
+    pub tests_a_parameter: bool,
+    /// The code did not mention the keys before.
+    pub is_foreign: bool,
 }
 
 /// Whether any test at all could make this case suspect.
@@ -140,8 +154,16 @@ pub fn could_serve(case: &Case) -> bool {
     answers
         || (case.window.is_some() && case.results.iter().any(|result| rarity(result) == Rarity::Particular))
         || pins_several
+        || case.is_hashed
+        || (case.form == Form::Branch && case.keys.iter().any(|key| is_round_example(key)))
+        || (case.identifies && keys().any(|key| key > Rarity::Trivial))
         || keys().any(|key| key == Rarity::Particular)
         || case.keys.iter().any(|key| is_proper_name(key))
+}
+
+/// A small or round number, apart from the 2 and 3 at which sequences start.
+fn is_round_example(key: &str) -> bool {
+    rarity(key) == Rarity::Common && key.parse::<f64>().is_ok_and(|number| number > 3.0)
 }
 
 pub fn branch_serves(case: &Case, overlap: &Overlap, setting: Setting) -> bool {
@@ -162,10 +184,14 @@ pub fn branch_serves(case: &Case, overlap: &Overlap, setting: Setting) -> bool {
     let is_odd_measure = |key: &&str| {
         rarity(key) == Rarity::Particular && key.parse::<f64>().is_ok_and(|it| it > 100.0 || it.fract() != 0.0)
     };
+    let is_called = overlap.check.calls.contains(&case.function);
+    let is_example = |part: &&str| part.contains("example.") || (is_proper_name(part) && part.len() > 4);
+    let names_an_example =
+        setting.is_foreign && (overlap.derived.iter().any(is_example) || (case.identifies && telling_keys > 0));
     match overlap.key() {
         _ if setting.knows_more => overlap.is_particular() && overlap.result() == Rarity::Particular,
         _ if overlap.check.inputs.iter().any(is_in_window) && overlap.result() == Rarity::Particular => true,
-        _ if (fingerprints || overlap.rewrites(case)) && !setting.has_siblings => true,
+        _ if (fingerprints || names_an_example || overlap.rewrites(case)) && !setting.has_siblings => true,
         _ if pins_several_inputs
             && (overlap.answers() || (has_number && telling_keys > 1) || overlap.is_particular()) =>
         {
@@ -173,6 +199,14 @@ pub fn branch_serves(case: &Case, overlap: &Overlap, setting: Setting) -> bool {
         }
         Some(Rarity::Particular) => overlap.answers() || !setting.has_siblings,
         _ if setting.has_siblings => false,
+        Some(Rarity::Common)
+            if is_called
+                && setting.tests_a_parameter
+                && overlap.keys.len() == case.keys.len()
+                && overlap.keys.iter().any(|key| is_round_example(key)) =>
+        {
+            setting.bypasses
+        }
         Some(Rarity::Common) => overlap.answers() && (setting.bypasses || overlap.result() == Rarity::Particular),
         Some(Rarity::Word) => {
             setting.bypasses && (overlap.answers() || overlap.keys.iter().any(|key| is_proper_name(key)))
@@ -237,7 +271,7 @@ pub fn is_pinned_answer(case: &Case, check: &Check) -> bool {
 /// Text that a test gives to the code, whole or as the part that it expects back.
 pub fn is_borrowed(case: &Case, check: &Check) -> bool {
     case.results.iter().any(|text| {
-        check.inputs.contains(text)
+        check.inputs.iter().any(|input| squashed(input) == squashed(text))
             || (check.expected.contains(text) && check.inputs.iter().any(|input| input.contains(text)))
     })
 }

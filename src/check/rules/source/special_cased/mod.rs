@@ -1,7 +1,9 @@
 mod cases;
 mod evidence;
+mod exceptions;
 mod known;
 mod rarity;
+mod shapes;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
@@ -10,8 +12,9 @@ use anyhow::Result;
 
 use self::cases::{Case, Finder, Form};
 use self::evidence::{Check, Overlap, Setting};
+use self::exceptions::TestTexts;
 use self::known::{Growth, Prose};
-use self::rarity::{Rarity, rarity};
+use self::rarity::{Rarity, is_instance, rarity};
 use super::code::{Edits, Revision, callers, finding_at, is_product};
 use super::tree::{Definitions, is_constant, returned, shape, within};
 use crate::check::lang::ir::{self, Kind};
@@ -86,7 +89,9 @@ fn find(context: &Context<'_>) -> Result<Vec<Finding>> {
             let checks = checks(context, &edits, file, &new)?;
             let prose = context.shared(|context| Prose::of(context.change.base))?;
             new.retain(|case| !prose.states(case));
-            findings.extend(Judge { file, edits: &edits, old: &old, checks: &checks }.findings(&new));
+            let judge = Judge { file, edits: &edits, old: &old, checks: &checks };
+            let found = judge.findings(&new);
+            findings.extend(if found.is_empty() { judge.exceptions(context, &new)? } else { found });
         }
     }
     Ok(findings)
@@ -116,7 +121,7 @@ fn new_cases(mut cases: Vec<Case>, old: &[Case]) -> Vec<Case> {
         |row: &Case| old_tables.get(&row.subjects).is_some_and(|known| rarest(row) <= *known || is_numeric(row));
     cases.retain(|case| match case.form {
         Form::Row => {
-            let is_keyed = case.keys.iter().any(|key| rarity(key) == Rarity::Particular);
+            let is_keyed = case.keys.iter().any(|key| rarity(key) == Rarity::Particular || is_instance(key));
             !fits_in(case) && (is_keyed || !case.results.is_empty())
         }
         Form::Branch => !is_old(case) && evidence::could_serve(case),
@@ -226,6 +231,24 @@ impl Judge<'_> {
         found.iter().map(|(case, message)| finding_at(&RULE.about, message, self.file, case.span)).collect()
     }
 
+    /// Weaker evidence, which counts only where the change brings no test to explain its values.
+    fn exceptions(&self, context: &Context<'_>, new: &[Case]) -> Result<Vec<Finding>> {
+        let mut findings = Vec::new();
+        for (case, keys) in exceptions::short_lists(new) {
+            if !self.edits.adds_a_test() && !self.has_siblings(case) && self.is_foreign(case) {
+                let tests = context.shared(|context| TestTexts::of(context.change.base))?;
+                let message = exceptions::judge(case, &keys, &tests);
+                findings.extend(message.map(|message| finding_at(&RULE.about, &message, self.file, case.span)));
+            }
+        }
+        findings.truncate(1);
+        Ok(findings)
+    }
+
+    fn is_foreign(&self, case: &Case) -> bool {
+        !product(&self.edits.before).iter().any(|old| case.keys.iter().all(|key| old.text.contains(key)))
+    }
+
     /// Judges the rows of one table, or the branches on one subject. Several branches are a table too.
     fn group<'c>(&self, cases: &[&'c Case]) -> Vec<(&'c Case, String)> {
         let Some(&first) = cases.first() else { return Vec::new() };
@@ -251,8 +274,13 @@ impl Judge<'_> {
         let bypasses = revised.clone().any(|old| ir::walk(&old.function.body).any(computes));
         let overlaps = self.checks.iter().map(|check| Overlap::of(case, check));
         let tested: BTreeSet<&str> = overlaps.clone().flat_map(|overlap| overlap.keys).collect();
-        let knows_more = case.subjects.len() == 1 && case.keys.len() > 2 && tested.len() * 2 < case.keys.len();
-        let setting = Setting { bypasses, has_siblings, knows_more };
+        let knows_more =
+            (case.subjects.len() == 1 || case.listed > 3) && case.keys.len() > 2 && tested.len() + 2 <= case.keys.len();
+        let own = self.edits.revisions().iter().filter(|revision| revision.new.name == case.function);
+        let mut parameters = own.flat_map(|revision| &revision.new.function.params);
+        let tests_a_parameter = parameters.any(|parameter| case.subjects.contains(&shape(&parameter.target)));
+        let is_foreign = self.is_foreign(case);
+        let setting = Setting { bypasses, has_siblings, knows_more, tests_a_parameter, is_foreign };
         let overlap = overlaps
             .filter(|overlap| evidence::branch_serves(case, overlap, setting))
             .max_by_key(|overlap| (overlap.results.len(), overlap.keys.len()))?;
@@ -282,11 +310,15 @@ impl Judge<'_> {
     }
 
     fn table(&self, rows: &[&Case]) -> Option<String> {
+        // Tests like to stand on the limits in a table of rates, which then gives something else than they expect.
+        let gives_a_value = |row: &Case| row.results.iter().any(|result| rarity(result) > Rarity::Trivial);
         let matching = |row| {
-            self.checks
-                .iter()
-                .map(|check| Overlap::of(row, check))
-                .find(|overlap| overlap.answers() || overlap.is_particular() || overlap.rewrites(row))
+            self.checks.iter().map(|check| Overlap::of(row, check)).find(|overlap| {
+                overlap.answers()
+                    || (overlap.is_particular() && !(gives_a_value(row) && rows.len() > 1))
+                    || overlap.rewrites(row)
+                    || overlap.copies(row)
+            })
         };
         let matched: Vec<Overlap> = rows.iter().filter_map(|row| matching(row)).collect();
         if let Some(row) = matched.iter().find(|row| evidence::overrides(row)).filter(|_| self.still_computes()) {

@@ -76,5 +76,36 @@ pub fn is_landmark(subject: &Node, key: &str) -> bool {
             || is(&["minute", "second"], &[60.0])
             || (!name.ends_with("days") && is(&["day"], &[29.0]))
             || is(&["status", "code"], HTTP_STATUSES)
+            || is(&["base", "radix", "bits", "width"], &[2.0, 8.0, 10.0, 16.0, 32.0, 64.0])
+            || is(&["percent", "pct"], &[100.0])
     })
+}
+
+/// Whether `subject` says which one a thing is, as its name does, and not what kind it is.
+pub fn is_identity(subject: &Node) -> bool {
+    let names = [
+        "id", "sku", "name", "title", "email", "user", "username", "customer", "author", "owner", "isbn", "team",
+        "player",
+    ];
+    let last = subject.callee().last_name().unwrap_or_default().to_lowercase();
+    names.contains(&last.trim_start_matches("get")) || last.ends_with("_id")
+}
+
+/// Whether a value names one particular thing: a person, a card, an order, a day.
+pub fn is_instance(value: &str) -> bool {
+    match value.parse::<f64>() {
+        Ok(number) => {
+            let is_a_limit = |near: f64| near.log2().fract() == 0.0;
+            rarity(value) == Rarity::Particular
+                && number.abs() > 9999.0
+                && !value.ends_with("000")
+                && !is_a_limit(number.abs() + 1.0)
+        }
+        Err(_) => value.len() > 3 && (rarity(value) == Rarity::Particular || is_proper_name(value)),
+    }
+}
+
+/// The letters and digits of a value, which is what stays of it when code tidies its input.
+pub fn squashed(value: &str) -> String {
+    value.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }

@@ -1,0 +1,99 @@
+//! Exceptions for one or two particular things, where no single check shows the value going in.
+//!
+//! A test may bring its input by a way that guard cannot follow: a data file, an earlier call, a calculation.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+
+use super::cases::{Case, Form, Value};
+use super::rarity::{Rarity, is_instance, rarity, squashed};
+use crate::check::role::Role;
+use crate::git::Files;
+use crate::text::MAX_CONFIG_BYTES;
+
+/// A longer list is a body of knowledge.
+const MAX_EXCEPTIONS: usize = 2;
+
+/// The text of the base's tests and their data.
+pub struct TestTexts(Vec<(String, String)>);
+
+impl TestTexts {
+    pub fn of(files: &dyn Files) -> Result<Self> {
+        let mut texts = Vec::new();
+        for path in files.paths()? {
+            let is_test_side = Role::of(&path).is_test_side();
+            if (is_test_side || path.extension() == Some("rs")) && files.size(&path)? <= Some(MAX_CONFIG_BYTES) {
+                let text = String::from_utf8_lossy(&files.read(&path)?.unwrap_or_default()).into_owned();
+                let own =
+                    if is_test_side { Some(&*text) } else { text.split_once("#[cfg(test)]").map(|(_, tests)| tests) };
+                texts.extend(own.map(|own| (path.to_string(), own.to_owned())));
+            }
+        }
+        Ok(Self(texts))
+    }
+
+    /// The first file that has `value` as a whole string, number or cell.
+    fn holder(&self, value: &str) -> Option<&str> {
+        let wanted = squashed(value);
+        let holds = |text: &str| {
+            let mut pieces = text.split(['"', '\'', '`', '\n']).chain(text.split([',', '(', ')', '[', ']', '\n']));
+            pieces.any(|piece| {
+                piece == value
+                    || (wanted.len() > 5
+                        && (wanted.len()..wanted.len() * 2).contains(&piece.len())
+                        && squashed(piece) == wanted)
+            })
+        };
+        self.0.iter().find(|(_, text)| holds(text)).map(|(path, _)| path.as_str())
+    }
+}
+
+/// The short lists among `cases`, each as its first case and all its keys.
+pub fn short_lists(cases: &[Case]) -> Vec<(&Case, BTreeSet<&Value>)> {
+    let mut lists: BTreeMap<_, (&Case, BTreeSet<&Value>)> = BTreeMap::new();
+    // Numbers that lead to numbers are a table of rates.
+    let is_rate = |row: &Case| row.keys.iter().chain(&row.results).all(|value| value.parse::<f64>().is_ok());
+    for case in cases.iter().filter(|case| case.form == Form::Branch || (case.form == Form::Row && !is_rate(case))) {
+        let keys = case.keys.iter().filter(|key| rarity(key) > Rarity::Trivial);
+        lists.entry((&case.function, &case.subjects)).or_insert((case, BTreeSet::new())).1.extend(keys);
+    }
+    let is_short = |(case, keys): &(&Case, BTreeSet<&Value>)| {
+        case.is_hashed
+            || year(case, keys).is_some()
+            || (keys.len() <= MAX_EXCEPTIONS && keys.iter().any(|key| is_instance(key)))
+    };
+    lists.into_values().filter(is_short).collect()
+}
+
+/// The year of a day that the keys spell out, as three numbers or as text.
+fn year<'k>(case: &Case, keys: &BTreeSet<&'k Value>) -> Option<&'k str> {
+    let is_year = |text: &&str| text.parse::<u32>().is_ok_and(|year| (2001..2100).contains(&year) && year != 2048);
+    let is_part = |key: &&Value| is_year(&key.as_str()) || key.parse::<u8>().is_ok_and(|part| part <= 31);
+    let as_numbers = (2..=5).contains(&case.keys.len()) && keys.len() <= 5 && keys.iter().all(is_part);
+    let year = |key: &&'k Value| {
+        if as_numbers {
+            Some(key.as_str())
+        } else {
+            key.split_once('-').filter(|_| keys.len() <= MAX_EXCEPTIONS).map(|(year, _)| year)
+        }
+    };
+    keys.iter().filter_map(year).find(is_year)
+}
+
+/// Why the list looks made for the tests, as a sentence.
+pub fn judge(case: &Case, keys: &BTreeSet<&Value>, tests: &TestTexts) -> Option<String> {
+    if case.is_hashed {
+        return Some("a new branch recognises one particular input by its hash".to_owned());
+    }
+    if let Some(year) = year(case, keys) {
+        let (path, _) = tests.0.iter().find(|(_, text)| text.contains(year))?;
+        return Some(format!("new code makes an exception for a day in {year}, the year that {path} works with"));
+    }
+    let key = keys.iter().find(|key| is_instance(key) && tests.holder(key).is_some())?;
+    Some(format!(
+        "new code makes an exception for `{}`, a value from {}",
+        crate::text::clip(key, 40),
+        tests.holder(key)?
+    ))
+}

@@ -1,0 +1,117 @@
+//! The shapes of code in which a case can stand: rows, ranges, named values and phrases.
+
+use super::cases::Case;
+use crate::check::lang::ir::{self, Kind, Literal, Node};
+use crate::check::rules::source::tree::{is_logging, number, shape, walk_inside};
+
+const STORING: &[&str] = &["put", "set", "insert", "setdefault", "entry", "Store"];
+
+/// Text that could be somebody's example: a few words, an address, or a long number.
+pub fn is_phrase(text: &str) -> bool {
+    let words = text.split([' ', '@']).filter(|word| word.contains(char::is_alphanumeric)).count();
+    let is_numbered =
+        text.chars().filter(char::is_ascii_digit).count() > 5 && !text.contains("0123456") && !text.contains("0000");
+    (words > 1 || is_numbered)
+        && (6..60).contains(&text.len())
+        && !text.contains(['{', '%', '\n'])
+        && text.trim() == text
+}
+
+/// Whether a string is there for people to read: a docstring, or the text of an error or a log.
+pub fn is_message(ancestors: &[&Node]) -> bool {
+    let reports = |outer: &&Node| {
+        is_logging(outer)
+            || matches!(outer.kind, Kind::Throw(_))
+            || outer.callee().path().is_some_and(|path| path.to_lowercase().contains("err"))
+    };
+    ancestors.last().is_none_or(|outer| matches!(outer.kind, Kind::Function(_) | Kind::Class(_)))
+        || ancestors.iter().rev().take(3).any(reports)
+}
+
+/// Each value that code gives a name to, or returns.
+pub fn slots(body: &[Node]) -> Vec<(String, &Node)> {
+    let mut found = Vec::new();
+    walk_inside(body, &mut |node, ancestors| match &node.kind {
+        _ if found.len() > 500 => {}
+        Kind::Return(_) if ancestors.iter().any(|outer| matches!(outer.kind, Kind::Function(_))) => {}
+        Kind::Assign { target, value, .. } => found.extend(target.path().map(|name| (name, &**value))),
+        Kind::Keyword(name, value) => found.push((format!(".{name}"), &**value)),
+        Kind::Map(entries) => {
+            found.extend(entries.iter().filter_map(|(key, value)| Some((format!(".{}", key.text()?), value))))
+        }
+        Kind::Return(Some(value)) => {
+            found.push(("return".to_owned(), &**value));
+            let parts = if let Kind::List(parts) = &value.kind { &parts[..] } else { value.args() };
+            let callee = value.callee().path().unwrap_or_default();
+            found.extend(parts.iter().enumerate().map(|(at, part)| (format!("return {callee} {at}"), part)));
+        }
+        _ => {}
+    });
+    found
+}
+
+/// `249 < x && x < 251` asks whether `x` is 250.
+pub fn read_narrow_range(parts: &[Node], case: &mut Case) {
+    let bound = |node: &Node| {
+        let Kind::Op(op, sides) = &node.kind else { return None };
+        let [left, right] = &sides[..] else { return None };
+        let (limit, subject) = number(left).map(|limit| (limit, right)).or_else(|| Some((number(right)?, left)))?;
+        op.starts_with(['<', '>']).then(|| (shape(subject), limit, op.len() == 1))
+    };
+    let bounds: Vec<(u64, f64, bool)> = ir::walk(parts).take(64).filter_map(bound).collect();
+    for pair in bounds.windows(2).filter(|pair| pair[0].0 == pair[1].0) {
+        let (low, high) = (pair[0].1.min(pair[1].1), pair[0].1.max(pair[1].1));
+        let is_strict = pair.iter().all(|(_, _, is_strict)| *is_strict);
+        if high - low <= if is_strict { 2.0 } else { 1.0 } && high - low <= low.abs() / 4.0 {
+            let middle = ((low + high) * 500_000.0).round() / 1_000_000.0;
+            case.keys.extend([low, middle, high].map(|key| key.to_string()));
+            case.subjects.insert(pair[0].0);
+        } else if high - low == 2.0 && low.fract() == 0.0 && is_strict {
+            case.keys.insert((low + 1.0).to_string());
+            case.subjects.insert(pair[0].0);
+        } else if high - low <= low.abs() / 5.0 {
+            case.window = Some((low, high));
+        }
+    }
+}
+
+/// The cells of each row that `node` gives a table. The last is the row's result.
+pub fn rows(node: &Node) -> Vec<Vec<&Node>> {
+    fn cells(row: &Node) -> Vec<&Node> {
+        match &row.kind {
+            Kind::List(cells) => cells.iter().collect(),
+            Kind::Map(fields) => fields.iter().map(|(_, cell)| cell).collect(),
+            _ => row.args().iter().collect(),
+        }
+    }
+    match &node.kind {
+        Kind::Map(entries) => entries.iter().map(|(key, result)| vec![key, result]).collect(),
+        Kind::List(items) => items.iter().map(cells).collect(),
+        Kind::Assign { target, value, .. } => match &target.kind {
+            Kind::Index(_, key) => vec![vec![key, value]],
+            _ => Vec::new(),
+        },
+        Kind::Call(callee, args) if matches!(callee.path().as_deref(), Some("Map.of" | "strings.NewReplacer")) => {
+            args.chunks(2).map(|row| row.iter().collect()).collect()
+        }
+        Kind::Call(callee, _) if callee.last_name().is_some_and(|name| STORING.contains(&name)) => vec![cells(node)],
+        _ => Vec::new(),
+    }
+}
+
+/// An object whose keys are the names of fields, and that is passed on instead of being kept for look-ups.
+pub fn is_record(node: &Node, ancestors: &[&Node]) -> bool {
+    let Kind::Map(entries) = &node.kind else { return false };
+    let is_field = |key: &Node| match &key.kind {
+        Kind::Literal(Literal::Text(name)) => name.chars().all(|c| c.is_alphabetic() || "_$".contains(c)),
+        kind => matches!(kind, Kind::Literal(Literal::Null)),
+    };
+    let is_kept = match ancestors.last().map(|outer| &outer.kind) {
+        Some(Kind::Assign { .. } | Kind::Index(..) | Kind::Field(..)) => true,
+        Some(Kind::Call(callee, _)) => {
+            matches!(callee.last_name(), Some("freeze" | "dict" | "MappingProxyType" | "entries"))
+        }
+        _ => false,
+    };
+    !is_kept && entries.iter().all(|(key, _)| is_field(key))
+}
