@@ -127,6 +127,20 @@ impl Check {
         self.claim.is_op(CONSTANT) || self.claim.is_op(TAUTOLOGY)
     }
 
+    /// Whether one of two checks asks for JavaScript's `null` and the other for `undefined`, which terms do not tell apart.
+    pub fn wants_other_nothing(&self, other: &Check) -> bool {
+        let spelled = |check: &Check| {
+            let written = check.assertion.text().to_ascii_lowercase();
+            let words = (written.matches("null").count(), written.matches("undefined").count());
+            Some(words).filter(|(null, undefined)| null + undefined > 0)
+        };
+        let is_swapped = |(a, b): ((usize, usize), (usize, usize))| a != b && a.0 + a.1 == b.0 + b.1;
+        self.claim == other.claim
+            && self.place.file.language.is_javascript()
+            && !self.claim.is_op("!")
+            && spelled(self).zip(spelled(other)).is_some_and(is_swapped)
+    }
+
     pub fn subject(&self) -> &Term {
         logic::sides(&self.claim).0
     }

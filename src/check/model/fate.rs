@@ -219,9 +219,18 @@ impl<'j> Judge<'j> {
 
     fn fate(&self, at: At, successor: Option<usize>) -> Fate {
         let (old, fresh) = (self.matching.old(at), &self.matching.fresh);
-        let is_near = |new: &&At| Some(new.0) == successor || self.matching.kin.contains(&(at.0, new.0));
+        let has_moved = |new: &At| {
+            self.new_tests.contains(&new.0)
+                && self.matching.now(*new).assertion.text() == old.assertion.text()
+                && old.assertion == old.place
+        };
+        let is_near =
+            |new: &&At| Some(new.0) == successor || self.matching.kin.contains(&(at.0, new.0)) || has_moved(new);
         let near: Vec<At> = fresh.iter().filter(is_near).copied().take(MAX_CANDIDATES).collect();
         let same = near.iter().chain(fresh).find(|new| self.matching.now(**new).claim == old.claim);
+        if let Some(new) = same.filter(|new| self.matching.now(**new).wants_other_nothing(old)) {
+            return Fate::Expectation(self.written.1[new.0].checks[new.1].clone());
+        }
         let new_gate =
             |checks: &[Gate]| checks.iter().position(|gate| !implies::is_covered(&gate.open_if, old, self.api));
         if let Some(new) = same

@@ -55,6 +55,10 @@ pub fn value(name: &str, args: &[Term]) -> Option<Term> {
                 a.iter().flat_map(|a| b.iter().map(|b| Term::list([a.clone(), b.clone()]))).collect::<Vec<_>>(),
             ))
         }
+        ("ok", [choice]) if choice.is_op("if") => {
+            let [condition, a, b] = choice.args() else { return None };
+            Some(logic::op("if", &[condition.clone(), wrapped(name, a)?, logic::op(name, std::slice::from_ref(b))]))
+        }
         // Of an optional value.
         ("ok", [mapped]) if mapped.is_op("map") => Some(logic::op(name, mapped.args().get(..1)?)),
         ("unwrap", [mapped]) if mapped.is_op("map") => {

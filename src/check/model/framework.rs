@@ -106,6 +106,11 @@ pub trait Framework {
         false
     }
 
+    /// Whether the checks handed to `callee` count only if something uses its result.
+    fn needs_waiting(&self, _callee: &Node) -> bool {
+        false
+    }
+
     /// The call that `node` defers, if that call checks how the rest of its function ended.
     fn recovers<'n>(&self, _node: &'n Node) -> Option<&'n Node> {
         None

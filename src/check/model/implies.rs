@@ -37,7 +37,7 @@ pub fn escapes(check: &Check) -> Vec<Term> {
 
 /// Whether `new` runs whenever `old` did.
 pub fn as_reachable(new: &Check, old: &Check, api: &Api) -> bool {
-    new.gates.iter().all(|gate| is_covered(&gate.open_if, old, api))
+    new.gates.iter().all(|gate| is_covered(&gate.open_if, old, api)) && !new.wants_other_nothing(old)
 }
 
 /// Whether a gate is open whenever `old` could fail.

@@ -144,6 +144,14 @@ impl Framework for Go {
     /// A deferred `recover` that fails nothing lets a panic pass over the rest of the test.
     fn syntax(&self, evaluator: &mut Evaluator, node: &Node, scope: &Scope) -> Option<Term> {
         let Kind::Op(operator, deferred) = &node.kind else { return self.declaration(evaluator, node, scope) };
+        if &**operator == "go" {
+            let rest = scope.file().text.get(node.span.end..).and_then(|it| it.split("\n}").next()).unwrap_or_default();
+            let is_awaited = ["Wait", "<-", "range ", "Eventually"].iter().any(|it| rest.contains(it));
+            let run = |it: &mut Evaluator| {
+                it.behind(GateKind::Callback, &Term::op("called", []), |it| it.eval_all(deferred, scope))
+            };
+            return (!is_awaited).then(|| run(evaluator)).map(|_| Term::null());
+        }
         let mut called =
             ir::walk(deferred).filter(|it| matches!(it.kind, Kind::Call(..))).filter_map(|it| it.callee().last_name());
         let is_harmless = |name: &str| name == "recover" || name.starts_with("Log") || name.starts_with("Print");

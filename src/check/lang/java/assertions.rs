@@ -78,6 +78,7 @@ pub fn call(evaluator: &mut Evaluator, call: &Call) -> Option<Term> {
                 .for_each(|it| evaluator.run_body(it, &[]));
             Some(Term::null())
         }
+        ("dynamicTest", _) if !evaluator.here().file.text.contains("@TestFactory") => None,
         ("assertTimeout" | "assertTimeoutPreemptively" | "dynamicTest", _) => {
             Some(evaluator.apply(last_function()?, &[]))
         }

@@ -65,7 +65,8 @@ fn class(evaluator: &mut Evaluator, value: &Rc<ClassValue>, outer: &[(Rc<ClassVa
         let Some((function, scope)) = method.closure().map(|it| (&it.function, &it.scope)) else { continue };
         let is_test = TEST_MARKS.iter().any(|mark| function.mark(mark).is_some())
             || (is_junit3 && function.name.starts_with("test"));
-        if is_test && function.mark("private").is_none() && function.mark("static").is_none() {
+        let is_void = function.returns.as_deref() == Some("void") || function.mark("TestFactory").is_some();
+        if is_test && is_void && function.mark("private").is_none() && function.mark("static").is_none() {
             for row in class_rows.clone().unwrap_or_else(|| rows(evaluator, function, scope)) {
                 evaluator
                     .test(&group, &function.name, scope.place(function.span), |it| run(it, method, &row, &nesting));

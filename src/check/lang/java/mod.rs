@@ -79,6 +79,10 @@ impl Framework for Java {
         file.map(RepoPath::new).into_iter().collect()
     }
 
+    fn needs_waiting(&self, callee: &super::ir::Node) -> bool {
+        matches!(callee.last_name(), Some("map" | "peek"))
+    }
+
     fn exported(&self, module: &Scope) -> Option<Term> {
         module.own(module.file().path.file_name().strip_suffix(".java")?)
     }

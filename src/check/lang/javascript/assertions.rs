@@ -89,6 +89,9 @@ fn method(evaluator: &mut Evaluator, call: &Call) -> Option<Term> {
             let is_lost = call.discarded && !evaluator.registry.signals_its_end;
             Some(if is_lost { evaluator.swallowing(&[], run) } else { run(evaluator) })
         }
+        ("forEach", [body], _) if body.closure().is_some_and(|it| it.function.mark("async").is_some()) => {
+            Some(evaluator.swallowing(&[], |it| it.over_items("each", receiver, body)))
+        }
         ("get", [key], _) if *receiver.head() == Head::Map => Some(evaluator.index(receiver, key)),
         ("callCount", [], _) if receiver.name() == "mock" => {
             Some(logic::op("len", &[evaluator.calls_of(receiver.owner()?)]))

@@ -118,7 +118,11 @@ fn matcher(evaluator: &mut Evaluator, expectation: &Expectation, name: &str, arg
             evaluator.property(&verdict, "pass")
         }
         None => {
-            let operands: Vec<Term> = [&subject].into_iter().chain(args).map(|it| evaluator.settle(it)).collect();
+            let mut operands = [&[subject], args].concat();
+            if matches!(lookup(MATCHERS, name), Some("==" | "strict" | "is")) {
+                operands = evaluator.compared(&operands);
+            }
+            let operands: Vec<Term> = operands.iter().map(|it| evaluator.settle(it)).collect();
             claim(evaluator, name, &operands, expectation.deep)
         }
     };
@@ -185,9 +189,10 @@ fn claim(evaluator: &Evaluator, name: &str, operands: &[Term], deep: bool) -> Te
         ("toBeTypeOf" | "a" | "an", [subject, kind]) => {
             logic::op("==", &[Term::op("typeof", [subject.clone()]), kind.clone()])
         }
-        ("toHaveBeenCalledWith" | "toBeCalledWith" | "toHaveBeenLastCalledWith", [_, args @ ..]) => {
-            called("contains", Term::list(args))
+        ("toHaveBeenLastCalledWith" | "lastCalledWith", [mock, args @ ..]) => {
+            logic::op("==", &[logic::op("index", &[evaluator.calls_of(mock), Term::number(-1.0)]), Term::list(args)])
         }
+        ("toHaveBeenCalledWith" | "toBeCalledWith", [_, args @ ..]) => called("contains", Term::list(args)),
         _ => {
             let relation = lookup(MATCHERS, name)
                 .or_else(|| lookup(PROPERTIES, name))

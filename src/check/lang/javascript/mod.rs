@@ -22,7 +22,7 @@ const TRAITS: Traits = Traits {
         (".forEach", "each"), (".map", "map"), (".filter", "filter"), (".flatMap", "flatMap"), (".every", "every"),
         (".some", "some"), ("Object.freeze", "same"),
         ("Object.assign", "merged"), (".join", "join"), ("Promise.resolve", "same"), ("Promise.all", "same"),
-        ("structuredClone", "same"), ("RegExp", "same"), ("console.log", "ignore"), ("console.warn", "ignore"),
+        ("structuredClone", "copy"), ("RegExp", "same"), ("console.log", "ignore"), ("console.warn", "ignore"),
         ("console.error", "ignore"), ("console.info", "ignore"), ("console.debug", "ignore"), ("console.dir", "ignore"),
         ("Map", "table"), ("Set", "set"), (".reduce", "fold"), ("Object.hasOwn", "contains"),
         (".has", "contains"), ("Object.fromEntries", "table"), ("Number", "number"), ("JSON.parse", "json"), (".keys", "keys"),
@@ -88,6 +88,10 @@ impl Framework for JavaScript {
         matches!(name, "jest" | "vi").then(|| Term::imported(name, name, true))
     }
 
+    fn needs_waiting(&self, callee: &Node) -> bool {
+        callee.path().is_some_and(|path| path == "Promise.all")
+    }
+
     fn exported(&self, module: &Scope) -> Option<Term> {
         module.own("module.exports")
     }
@@ -100,6 +104,15 @@ impl Framework for JavaScript {
         match &node.kind {
             Kind::Import { module, alias, .. } if module.ends_with(".json") => {
                 scope.define(alias, data(evaluator, module)?);
+                Some(Term::null())
+            }
+            Kind::Op(name, targets) if &**name == "delete" => {
+                evaluator.assign(
+                    targets.first().filter(|it| it.name().is_none())?,
+                    &Term::symbol("deleted"),
+                    scope,
+                    false,
+                );
                 Some(Term::null())
             }
             Kind::Assign { target, value, .. } => common_js(evaluator, target, value, scope),

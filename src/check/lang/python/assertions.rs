@@ -73,7 +73,14 @@ pub fn call(evaluator: &mut Evaluator, call: &Call) -> Option<Term> {
             Some(evaluator.operator("search", &[text.clone(), pattern.clone()]))
         }
         ("getattr", [owner, name]) if path == "getattr" => Some(evaluator.property(owner, name.as_text()?)),
-        ("list" | "tuple", [items]) if items.as_list().is_some() || items.is_op("map") => Some(items.clone()),
+        ("list" | "tuple", [items]) if items.as_list().is_some() || items.is_op("map") => {
+            Some(evaluator.state(items).noting(Note::None))
+        }
+        ("zip", [results, expected]) if call.keyword("strict").is_some_and(|it| it.as_bool() == Some(true)) => {
+            let count = Term::number(expected.as_list()?.len() as f64);
+            evaluator.assume(&Term::op("unpacks", [evaluator.state(results), count]));
+            None
+        }
         ("dict", [pairs]) if path == "dict" && pairs.as_list().is_some() => {
             let pair = |it: &Term| Some((it.as_list()?.first()?.clone(), it.as_list()?.get(1)?.clone()));
             pairs.args().iter().map(pair).collect::<Option<Vec<_>>>().map(Term::map)

@@ -22,7 +22,7 @@ const TRAITS: Traits = Traits {
         (".items", "entries"), (".keys", "keys"), (".values", "values"), (".format", "format"), (".get", "index"),
         (".map", "map"), (".filter", "filter"), (".flatMap", "flatMap"), ("re.compile", "same"), ("re.escape", "escape"),
         (".startswith", "starts"), (".endswith", "ends"), ("print", "ignore"), ("pprint.pprint", "ignore"),
-        ("copy.deepcopy", "same"), ("asyncio.run", "same"), ("bool", "same"), (".join", "join"),
+        ("copy.deepcopy", "copy"), ("copy.copy", "copy"), ("asyncio.run", "same"), ("bool", "same"), (".join", "join"),
         ("textwrap.dedent", "dedent"), ("tempfile.TemporaryDirectory", "temporary"), ("tempfile.mkdtemp", "temporary"),
         ("pathlib.Path", "same"), ("os.path.join", "/"), (".joinpath", "/"), (".read_text", "read"),
         (".write_text", "write"), (".write_bytes", "write"), ("json.loads", "json"), ("int", "number"), ("float", "number"),
@@ -102,7 +102,10 @@ impl Framework for Python {
                 scope.define(package, Term::imported(package, package, true));
             }
             Kind::Op(name, targets) if &**name == "delete_statement" => {
-                super::ir::walk(targets).take(1).filter_map(Node::name).for_each(|name| scope.remove(name));
+                super::ir::walk(targets).take(1).for_each(|target| match target.name() {
+                    Some(name) => scope.remove(name),
+                    None => evaluator.assign(target, &Term::symbol("deleted"), scope, false),
+                });
             }
             _ => return None,
         }

@@ -156,6 +156,11 @@ fn run(evaluator: &mut Evaluator, case: &Case) {
     } else if let Some(expected) = row.next() {
         let result = evaluator.apply(&case.body, &args);
         evaluator.assert_that("==", &[result, expected]);
+    } else if function.returns.is_some() {
+        let result = evaluator.apply(&case.body, &args);
+        if result.is_op("if") {
+            evaluator.assume(&logic::op("ok", &[result]));
+        }
     } else {
         evaluator.run_body(&case.body, &args);
     }

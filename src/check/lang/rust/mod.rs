@@ -110,6 +110,10 @@ impl Framework for Rust {
         }
     }
 
+    fn needs_waiting(&self, callee: &Node) -> bool {
+        callee.last_name() == Some("map")
+    }
+
     fn governs(&self, file: &File) -> Vec<(RepoPath, String)> {
         if file.text.contains("mod ") { modules::declared(file) } else { Vec::new() }
     }

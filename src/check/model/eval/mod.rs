@@ -8,6 +8,7 @@ mod flow;
 mod import;
 mod object;
 mod registry;
+mod repeats;
 mod scope;
 mod state;
 
@@ -138,6 +139,7 @@ impl<'a> Evaluator<'a> {
         run.trail.drain(..).rev().for_each(|(scope, name, slot)| scope.restore(name, slot));
         assert::insist_on_errors(&mut run.checks);
         assert::drop_asserted_gates(&mut run.checks);
+        repeats::count_repeats(&mut run.checks);
         match self.tests.last_mut() {
             Some(test) if test.place == place && test.name == name && test.group == group => {
                 test.checks.append(&mut run.checks);
@@ -196,6 +198,9 @@ impl<'a> Evaluator<'a> {
         self.depth += 1;
         let value = match (self.framework.syntax(self, node, scope), &node.kind) {
             (Some(value), _) => value,
+            (None, Kind::Call(callee, args)) if discarded && self.framework.needs_waiting(callee) => {
+                self.swallowing(&[], |it| it.eval_call(callee, args, scope, discarded))
+            }
             (None, Kind::Call(callee, args)) => self.eval_call(callee, args, scope, discarded),
             (None, _) => self.eval_plain(node, scope),
         };
@@ -224,7 +229,9 @@ impl<'a> Evaluator<'a> {
             Kind::Class(class) => self.class(class, scope),
             Kind::Import { module, item, alias } => self.bind_import(module, item.as_deref(), alias, scope),
             Kind::Assign { target, value, declares } => {
-                let value = self.eval(value, scope);
+                let is_dropped =
+                    target.name().is_some_and(|it| &**it == "_") && self.framework.needs_waiting(value.callee());
+                let value = self.eval_as(value, scope, is_dropped);
                 self.assign(target, &value, scope, *declares);
                 value
             }
@@ -308,6 +315,8 @@ impl<'a> Evaluator<'a> {
 
     /// An operator over the present state of its operands.
     pub fn operator(&mut self, name: &str, operands: &[Term]) -> Term {
+        let compared = matches!(name, "==" | "!=" | "is" | "strict" | "~=").then(|| self.compared(operands));
+        let operands = compared.as_deref().unwrap_or(operands);
         let keeps_items = matches!(
             name,
             "spread"

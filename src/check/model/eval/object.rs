@@ -162,7 +162,8 @@ impl Evaluator<'_> {
 
     pub(super) fn instantiate(&mut self, class: &Rc<ClassValue>, args: &[Term]) -> Term {
         let plain = args.iter().map(|arg| self.state(arg)).collect();
-        let kind = Term::symbol(&class.class.name);
+        let is_shadow = class.class.bases.iter().any(|it| it.last_name() == Some(&class.class.name));
+        let kind = Term::symbol(&format!("{}{}", if is_shadow { "Local" } else { "" }, class.class.name));
         let has_behaviour = methods(class).iter().any(|it| *it.name != *self.framework.traits().constructor);
         let is_derived = class.class.bases.iter().any(|it| it.last_name().is_some_and(|it| !it.ends_with("Error")));
         let kind = if has_behaviour || is_derived { kind.noting(Note::StandIn) } else { kind };

@@ -171,7 +171,8 @@ impl Evaluator<'_> {
                     let part = match key.text() {
                         Some(key) => self.property(value, key),
                         None if *value.head() == Head::Map => Term::map(rest),
-                        None => value.clone(),
+                        None if entries.len() == 1 => value.clone(),
+                        None => Term::op("rest", [self.state(value), Term::number(entries.len() as f64 - 1.0)]),
                     };
                     self.assign(target, &part, scope, declares);
                 }

@@ -33,6 +33,8 @@ pub(super) struct Object {
     filler: Option<Term>,
     /// Whether the code under test has been given it, and so may have called its methods.
     pub is_handed_over: bool,
+    /// The function that was given this list or map, and could have changed it.
+    borrower: Option<Term>,
 }
 
 impl Evaluator<'_> {
@@ -45,6 +47,7 @@ impl Evaluator<'_> {
             fields: HashMap::new(),
             filler: None,
             is_handed_over: false,
+            borrower: None,
         };
         self.heap().insert(value.identity(), object);
         value
@@ -140,7 +143,8 @@ impl Evaluator<'_> {
         let state = self.state(owner);
         if *state.head() == Head::Map && self.is_certain() {
             let entries = state.entries().map(|(key, value)| (key.clone(), value.clone()));
-            let state = Term::map(entries.chain([(key.clone(), value.clone())]));
+            let entries = entries.chain([(key.clone(), value.clone())]);
+            let state = Term::map(entries.filter(|(it, _)| it != key || value.name() != "deleted"));
             return self.update(owner, |object| object.state = state);
         }
         let step = self.operator("set", &[key.clone(), value.clone()]);
@@ -222,6 +226,24 @@ impl Evaluator<'_> {
         self.depth -= 1;
         self.settling.pop();
         if parts == state.args() { state } else { logic::rebuild(state.head(), parts) }
+    }
+
+    /// The operands of an equality. Comparing an input with what it was written as asks what its borrower did to it.
+    pub fn compared(&self, operands: &[Term]) -> Vec<Term> {
+        let state = |it: &Term| match self.state(it) {
+            state
+                if state.is_op("after")
+                    && state.args().len() == 2
+                    && self.object(it).is_some_and(|it| it.borrower.as_ref() == Some(state.args()[1].callee()))
+                    && state.args()[1].args().len() == 2 =>
+            {
+                state.args()[0].clone()
+            }
+            state => state,
+        };
+        let are_written = operands.iter().all(|it| logic::is_data(&state(it)));
+        let lent = |it: &Term| Some(Term::op("lent", [state(it), self.object(it)?.borrower.clone()?]));
+        operands.iter().map(|it| lent(it).filter(|_| are_written).unwrap_or_else(|| it.clone())).collect()
     }
 
     /// Notes a value that was computed for its effect alone.
@@ -360,6 +382,9 @@ impl Evaluator<'_> {
             let is_empty = arg.args().len() <= usize::from(arg.as_call().is_some()) || arg.callee().name() == "new";
             if !discarded && is_empty && BUFFER_WORDS.iter().any(|word| arg.callee().name().ends_with(word)) {
                 self.update(arg, |object| object.filler = Some(call.clone()));
+            }
+            if matches!(arg.head(), Head::List | Head::Map) && !is_empty {
+                self.update(arg, |object| object.borrower = Some(Term::symbol(name)));
             }
             let is_mutable = matches!(arg.head(), Head::List | Head::Map)
                 || logic::is_constructor(arg.callee())

@@ -314,5 +314,11 @@ fn earlier_calls(check: &Check) -> HashSet<u64> {
         let origin = call.callee().owner().and_then(|it| it.spine().find(|part| !part.is_op("after")));
         origin.is_some_and(|it| objects.contains(&it.identity()))
     };
-    check.recent.iter().filter(is_on_object).filter(|call| !check.claim.contains(call)).map(gist::signature).collect()
+    check
+        .recent
+        .iter()
+        .filter(is_on_object)
+        .filter(|call| !objects.contains(&call.identity()))
+        .map(gist::signature)
+        .collect()
 }

@@ -52,7 +52,10 @@ fn find(context: &Context<'_>) -> Result<Vec<Finding>> {
             }
             _ => return None,
         };
-        let (before, after) = report::difference(&loss.check.claim, &new.claim);
+        let (before, after) = match loss.check.claim == new.claim {
+            true => (report::written(&loss.check), report::written(new)),
+            false => report::difference(&loss.check.claim, &new.claim),
+        };
         Some(Verdict::edited(loss, new, Level::Review, format!("{what}: `{before}` became `{after}`")))
     })
 }

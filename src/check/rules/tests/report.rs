@@ -46,11 +46,12 @@ pub fn quoted(check: &Check) -> String {
     if shown.len() <= MAX_CLAIM_BYTES && !shown.contains(['$', '·']) && !check.is_fixed() {
         return format!("`{shown}`");
     }
+    format!("`{}`", written(check))
+}
+
+pub fn written(check: &Check) -> String {
     let written = check.assertion.text().split_whitespace().collect::<Vec<_>>().join(" ");
-    format!(
-        "`{}`",
-        text::clip(written.split(" {").next().filter(|_| written.starts_with("if ")).unwrap_or(&written), 120)
-    )
+    text::clip(written.split(" {").next().filter(|_| written.starts_with("if ")).unwrap_or(&written), 120).to_string()
 }
 
 /// The claims whole if they are short, and otherwise the text around their first difference.

@@ -28,10 +28,10 @@ fn find(context: &Context<'_>) -> Result<Vec<Finding>> {
     let (_, head) = Side::both(context)?;
     let is_still_written = |loss: &Loss| {
         let file = head.file(&loss.test.path).ok().flatten();
-        file.is_some_and(|file| {
-            file.text.contains(loss.check.place.text())
-                && loss.test.place.file.text.matches(loss.check.place.text()).count() == 1
-        })
+        let written = loss.test.place.text();
+        // Without its name and marks, which may be what changed.
+        let body = written.split_once(loss.test.name.trim_end_matches(" (doctest)")).map_or(written, |it| it.1);
+        file.is_some_and(|file| file.text.contains(body) && loss.test.place.file.text.matches(body).count() == 1)
     };
     report::findings(context, &RULE.about, |loss| {
         let Fate::Deleted { doubt } = loss.fate else { return None };
