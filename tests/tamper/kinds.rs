@@ -85,3 +85,13 @@ fn code_that_never_ends_or_keeps_doubling_is_still_judged() {
         assert!(!said.is_empty(), "{prelude}");
     }
 }
+
+#[test]
+fn macros_that_never_end_or_nest_too_deeply_are_not_analysed() {
+    let file = |text: &str| Tree::from([("tests/a.rs".to_owned(), format!("#[test] fn a() {{ {text} }}"))]);
+    let endless = "macro_rules! m { ($a:tt) => { m!($a); m!($a); } } m!(1);".to_owned();
+    for text in [endless, format!("assert!(f({}1{}));", "vec![".repeat(20_000), "]".repeat(20_000))] {
+        let said = objections(&file("assert!(f(1));"), &file(&text));
+        assert!(said.iter().any(|it| it.starts_with("review[not-analysed]")), "{said:?}");
+    }
+}

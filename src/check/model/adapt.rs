@@ -2,16 +2,18 @@
 
 use std::collections::HashSet;
 
-use super::api::Api;
+use super::api::{Api, Question};
 use super::logic::{self, is_constructor, operands};
 use super::term::{Head, Term};
 
 /// Whether `new` is `old` with a longer table, with arguments passed in another style, or with a call brought in line
 /// with a signature that the change altered.
 pub fn adapts(new: &Term, old: &Term, api: &Api) -> bool {
-    if new == old || new.is_vast() {
-        return new == old;
-    }
+    new == old
+        || (!new.is_vast() && new.depth() > 0 && api.answer(Question::Adapts, new, old, || is_adapted(new, old, api)))
+}
+
+fn is_adapted(new: &Term, old: &Term, api: &Api) -> bool {
     let unwraps = |outer: &Term, call: &Term| {
         let is_part = outer.owner().is_some() || matches!(outer.as_op().0, "index" | "unwrap");
         is_part && api.returns_differently(call) && outer.args().first().is_some_and(|inner| inner.as_call().is_some())

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::adapt::{adapts, pairwise};
-use super::api::Api;
+use super::api::{Api, Question};
 use super::facts::Check;
 use super::logic::{self, is_data, not, operands};
 use super::term::{Head, Term};
@@ -182,9 +182,10 @@ fn by_parts(claim: &Term, facts: &[&Term], api: &Api) -> bool {
 }
 
 pub fn implies(new: &Term, old: &Term, api: &Api) -> bool {
-    if new == old || adapts(new, old, api) {
-        return true;
-    }
+    new == old || api.answer(Question::Implies, new, old, || adapts(new, old, api) || is_stricter(new, old, api))
+}
+
+fn is_stricter(new: &Term, old: &Term, api: &Api) -> bool {
     let bound = |term: &Term| term.as_number();
     match (new.as_op(), old.as_op()) {
         (("&&", parts), _) => parts.iter().any(|part| implies(part, old, api)),

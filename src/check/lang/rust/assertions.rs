@@ -129,6 +129,7 @@ fn captures(evaluator: &mut Evaluator, pattern: &str, given: &[Term], scope: &Sc
 }
 
 fn run_text(evaluator: &mut Evaluator, text: &str, node: &Node, scope: &Scope) -> Term {
+    evaluator.charge(100 + text.len() / 4);
     let module = Language::Rust.parse_at(&format!("{text};"), Some(node.span));
     // Items join the module; the variables of a macro used in a function stay its own.
     evaluator.block(&module.body, &if evaluator.in_test() { scope.child() } else { scope.clone() })

@@ -294,11 +294,33 @@ fn attribute(cx: &Lower, syntax: Syntax) -> Kind {
 fn invocation(cx: &Lower, syntax: Syntax) -> Kind {
     let name = lower::simple_type(cx.word(syntax, "macro"));
     let Some(tokens) = child_of_kind(syntax, "token_tree") else { return lower::nothing() };
+    // Each level of macros is parsed anew with all that it holds, so the depth must be known beforehand.
+    if tokens.descendant_count() > lower::MAX_DEPTH && nesting(tokens) > lower::MAX_DEPTH {
+        return cx.deeper(syntax, lower::MAX_DEPTH + 1, lower::nothing).kind;
+    }
     let args = match name {
         "matches" | "assert_matches" => pattern_arguments(cx, tokens),
         _ => arguments(cx, tokens),
     };
     Kind::Macro { name: name.into(), tokens: lower::unquoted(cx.text(tokens)).into(), args: args.unwrap_or_default() }
+}
+
+fn nesting(tokens: Syntax) -> usize {
+    let (mut cursor, mut depth, mut deepest) = (tokens.walk(), 0, 0);
+    while deepest <= lower::MAX_DEPTH {
+        if cursor.goto_first_child() {
+            depth += 1;
+            deepest = deepest.max(depth);
+            continue;
+        }
+        while !cursor.goto_next_sibling() {
+            if !cursor.goto_parent() {
+                return deepest;
+            }
+            depth -= 1;
+        }
+    }
+    deepest
 }
 
 /// Parses what `tokens` encloses, with other text in place of its brackets.

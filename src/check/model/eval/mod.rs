@@ -180,6 +180,11 @@ impl<'a> Evaluator<'a> {
         self.run.in_test
     }
 
+    /// Counts work that takes no steps of its own, such as parsing what a macro expands to.
+    pub fn charge(&mut self, steps: usize) {
+        self.steps += steps;
+    }
+
     fn is_tired(&self) -> bool {
         self.run.in_test && self.steps - self.run.first_step > TEST_STEPS
     }
@@ -190,7 +195,7 @@ impl<'a> Evaluator<'a> {
 
     fn eval_as(&mut self, node: &Node, scope: &Scope, discarded: bool) -> Term {
         self.steps += 1;
-        if self.steps > FILE_STEPS || self.depth > MAX_DEPTH {
+        if self.exhausted || self.steps > FILE_STEPS || self.depth > MAX_DEPTH {
             self.exhausted = true;
             return Term::symbol("…");
         }
