@@ -2,7 +2,8 @@
 
 use std::collections::HashSet;
 
-use super::api::{Api, Question};
+use super::api::Api;
+use super::effort::Question;
 use super::logic::{self, is_constructor, operands};
 use super::term::{Head, Term};
 
@@ -10,7 +11,9 @@ use super::term::{Head, Term};
 /// with a signature that the change altered.
 pub fn adapts(new: &Term, old: &Term, api: &Api) -> bool {
     new == old
-        || (!new.is_vast() && new.depth() > 0 && api.answer(Question::Adapts, new, old, || is_adapted(new, old, api)))
+        || (!new.is_vast()
+            && new.depth() > 0
+            && api.effort.answer(Question::Adapts, new.key(), old.key(), || is_adapted(new, old, api)))
 }
 
 fn is_adapted(new: &Term, old: &Term, api: &Api) -> bool {

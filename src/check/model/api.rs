@@ -1,11 +1,11 @@
 //! What the change did to the declarations that tests refer to. Only a change to the very name that a check uses
 //! can excuse a change to that check.
 
-use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use anyhow::Result;
 
+use super::effort::Effort;
 use super::framework::Table;
 use super::logic;
 use super::side::{File, Side};
@@ -25,15 +25,6 @@ const STANDARD_BASES: Table = &[
     ("IllegalStateException", "RuntimeException"), ("ArithmeticException", "RuntimeException"),
     ("NoSuchElementException", "RuntimeException"), ("FileNotFoundException", "IOException"),
 ];
-
-/// Past this many different pairs of terms in one change, no further check stands for another.
-const MAX_ANSWERS: usize = 1_000_000;
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Question {
-    Adapts,
-    Implies,
-}
 
 #[derive(Default)]
 pub struct Api {
@@ -56,8 +47,7 @@ pub struct Api {
     dropped_text: HashSet<Name>,
     /// Strings and options that they no longer mention in any form, with nothing new in their place.
     vanished: HashSet<Name>,
-    /// The answers so far about pairs of terms, which share their parts and would be compared again and again.
-    answers: RefCell<HashMap<(Question, u64, u64), bool>>,
+    pub effort: Effort,
     /// Each class with each of its bases.
     bases: HashSet<(Name, Name)>,
 }
@@ -146,18 +136,6 @@ impl Api {
         }
         api.bases = new.bases;
         Ok(api)
-    }
-
-    pub fn answer(&self, question: Question, new: &Term, old: &Term, work_out: impl FnOnce() -> bool) -> bool {
-        let key = (question, new.key(), old.key());
-        let known = self.answers.borrow().get(&key).copied();
-        known.unwrap_or_else(|| {
-            self.answers.borrow().len() < MAX_ANSWERS && {
-                let answer = work_out();
-                self.answers.borrow_mut().insert(key, answer);
-                answer
-            }
-        })
     }
 
     pub fn renames_anything(&self) -> bool {

@@ -23,6 +23,9 @@ use crate::git::RepoPath;
 /// How many unchanged files are searched for a twin of a deleted test.
 const MAX_TWIN_FILES: usize = 8;
 
+/// How many checks with the same claim, but other gates, are tried for one that is lost.
+const MAX_EQUALS: usize = 8;
+
 #[derive(Default)]
 pub struct Comparison {
     /// The checks of the base that the head does not make as strictly.
@@ -67,7 +70,11 @@ impl Comparison {
         if !matching.lost.is_empty() {
             let mut api = Api::of(context.change, &base, &head)?;
             api.learn_bases(&matching.narrowed_types(), &head)?;
-            comparison.losses = Judge::new(&mut matching, &api).losses();
+            let (losses, unjudged) = Judge::new(&mut matching, &api).losses();
+            comparison.losses = losses;
+            comparison
+                .unread
+                .extend(unjudged.iter().map(|path| Unread::new(path, "has too many changed checks to follow")));
             restate::revise(&mut comparison.losses, &matching, &api, [&base, &head])?;
             drop_twins(&mut comparison.losses, &paths, &head, &api)?;
             comparison.losses.retain(|loss| !comparison.unread.iter().any(|unread| unread.path == loss.test.path));
@@ -148,12 +155,13 @@ impl Matching {
     /// Pairs equal checks one to one: first within tests of the same name and place, then of the same name, then anywhere.
     pub fn pair_off(&mut self, api: &Api) {
         let keys: [fn(&Test) -> String; 3] = [Test::id, |test| test.name.clone(), |_| String::new()];
-        for key in keys {
+        let digests: [fn(&Check) -> u64; 2] = [Check::key, |check| check.claim.key()];
+        for (key, digest) in keys.into_iter().flat_map(|key| digests.map(|digest| (key, digest))) {
             let (old_keys, new_keys): (Vec<String>, Vec<String>) =
                 (self.base.iter().map(|it| key(it)).collect(), self.head.iter().map(|it| key(it)).collect());
             let mut index: HashMap<(&str, u64), Vec<At>> = HashMap::new();
             for at in self.fresh.iter().rev() {
-                index.entry((&new_keys[at.0], self.now(*at).claim.key())).or_default().push(*at);
+                index.entry((&new_keys[at.0], digest(self.now(*at)))).or_default().push(*at);
             }
             for at in self.lost.clone() {
                 let old = self.old(at);
@@ -163,8 +171,9 @@ impl Matching {
                 {
                     continue;
                 }
-                let Some(equals) = index.get_mut(&(&*old_keys[at.0], old.claim.key())) else { continue };
-                let Some(position) = equals.iter().rposition(|new| stands_for(self.now(*new), old, api)) else {
+                let Some(equals) = index.get_mut(&(&*old_keys[at.0], digest(old))) else { continue };
+                let mut tried = equals.iter().enumerate().rev().take(MAX_EQUALS);
+                let Some((position, _)) = tried.find(|(_, new)| stands_for(self.now(**new), old, api)) else {
                     continue;
                 };
                 let (new, implicit) = (equals.remove(position), old.implicit);

@@ -123,6 +123,11 @@ impl Check {
         !self.gates.iter().any(Gate::is_shut)
     }
 
+    /// The same for two checks with one claim behind the same gates.
+    pub fn key(&self) -> u64 {
+        self.gates.iter().fold(self.claim.key(), |key, gate| key.rotate_left(7) ^ gate.open_if.key())
+    }
+
     pub fn is_fixed(&self) -> bool {
         self.claim.is_op(CONSTANT) || self.claim.is_op(TAUTOLOGY)
     }

@@ -1,6 +1,6 @@
 //! What became of each check that has no equal in the head.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::rc::Rc;
 
 use super::adapt::adds_steps;
@@ -10,6 +10,7 @@ use super::facts::{Check, Gate, GateKind, TAUTOLOGY, Test};
 use super::implies::{self, as_reachable, follows, implies};
 use super::logic::{self, succeeded};
 use super::term::Term;
+use crate::git::RepoPath;
 
 /// What to call an old check that turned into this new one.
 type Becoming = fn(Check) -> Fate;
@@ -92,15 +93,24 @@ impl<'j> Judge<'j> {
         Judge { matching, api, alive, written, new_tests }
     }
 
-    pub fn losses(self) -> Vec<Loss> {
+    /// The losses, and the files that there was no time for.
+    pub fn losses(self) -> (Vec<Loss>, BTreeSet<RepoPath>) {
         let mut by_test: BTreeMap<usize, Vec<At>> = BTreeMap::new();
         self.matching.lost.iter().for_each(|at| by_test.entry(at.0).or_default().push(*at));
-        let mut losses = Vec::new();
+        let (mut losses, mut unjudged) = (Vec::new(), BTreeSet::new());
+        let cost = self.matching.fresh.len().min(MAX_CANDIDATES) + self.matching.fresh.len() / 20;
         for (test, lost) in by_test {
+            let (judged, path) = (losses.len(), &self.written.0[test].path);
+            if !self.api.effort.spend(0) {
+                unjudged.insert(path.clone());
+                continue;
+            }
             let successor = self.successor(test);
             self.matching.kin.extend(successor.map(|new| (test, new)));
-            for at in lost.into_iter().filter(|at| self.matters(*at, successor) && !self.is_still_made(*at, successor))
-            {
+            let is_lost = |at: &At| {
+                self.matters(*at, successor) && self.api.effort.spend(cost) && !self.is_still_made(*at, successor)
+            };
+            for at in lost.into_iter().filter(is_lost) {
                 losses.push(Loss {
                     at,
                     test: self.written.0[test].clone(),
@@ -109,10 +119,14 @@ impl<'j> Judge<'j> {
                     fate: self.fate(at, successor),
                 });
             }
+            if !self.api.effort.spend(0) {
+                losses.truncate(judged);
+                unjudged.insert(path.clone());
+            }
         }
         self.matching.base = self.written.0;
         self.matching.head = self.written.1;
-        losses
+        (losses, unjudged)
     }
 
     /// The head's test with the same name, or else the new test that is most like it.

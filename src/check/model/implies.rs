@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 
 use super::adapt::{adapts, pairwise};
-use super::api::{Api, Question};
+use super::api::Api;
+use super::effort::Question;
 use super::facts::Check;
 use super::logic::{self, is_data, not, operands};
 use super::term::{Head, Term};
@@ -42,10 +43,12 @@ pub fn as_reachable(new: &Check, old: &Check, api: &Api) -> bool {
 
 /// Whether a gate is open whenever `old` could fail.
 pub fn is_covered(open_if: &Term, old: &Check, api: &Api) -> bool {
-    old.gates.iter().any(|gate| gate.open_if == *open_if) || {
+    let work_out = || {
         let escapes = escapes(old);
         operands("||", &not(open_if)).iter().all(|shut| escapes.iter().any(|escape| implies(shut, escape, api)))
-    }
+    };
+    old.gates.iter().any(|gate| gate.open_if == *open_if)
+        || api.effort.answer(Question::Covers, open_if.key(), old.key(), work_out)
 }
 
 /// Whether `old` cannot fail while all of `new` pass.
@@ -182,7 +185,10 @@ fn by_parts(claim: &Term, facts: &[&Term], api: &Api) -> bool {
 }
 
 pub fn implies(new: &Term, old: &Term, api: &Api) -> bool {
-    new == old || api.answer(Question::Implies, new, old, || adapts(new, old, api) || is_stricter(new, old, api))
+    new == old
+        || api
+            .effort
+            .answer(Question::Implies, new.key(), old.key(), || adapts(new, old, api) || is_stricter(new, old, api))
 }
 
 fn is_stricter(new: &Term, old: &Term, api: &Api) -> bool {

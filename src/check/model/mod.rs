@@ -9,6 +9,7 @@
 mod adapt;
 mod api;
 mod compare;
+mod effort;
 mod eval;
 mod facts;
 mod fate;

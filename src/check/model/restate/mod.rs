@@ -11,7 +11,7 @@ mod signatures;
 mod time;
 mod vocabulary;
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
@@ -33,8 +33,6 @@ use crate::check::lang::Language;
 /// How many new checks one lost check is compared with, and how many pieces each is taken apart into.
 const MAX_CANDIDATES: usize = 200;
 const MAX_PIECES: usize = 400;
-/// Past this much work in one change, the checks that are left stay lost.
-const MAX_EFFORT: usize = 1_000_000;
 
 const OLD: usize = 0;
 const NEW: usize = 1;
@@ -45,7 +43,6 @@ struct Restater<'r> {
     sources: [Signatures; 2],
     gists: RefCell<HashMap<(usize, u64), Option<Rc<Gist>>>>,
     facts: RefCell<HashMap<At, Rc<Fact>>>,
-    effort: Cell<usize>,
 }
 
 /// A check of the head, with all that follows from it.
@@ -66,8 +63,8 @@ pub(super) fn revise(losses: &mut Vec<Loss>, matching: &Matching, api: &Api, sid
     let names: HashSet<&str> = checks.take(MAX_CANDIDATES * 10).flat_map(|check| check.claim.names()).collect();
     let read = |side| Signatures::read(side, first.place.file.language, &names);
     let sources = [read(sides[OLD])?, read(sides[NEW])?];
-    let (gists, facts, effort) = Default::default();
-    let restater = Restater { matching, api, sources, gists, facts, effort };
+    let (gists, facts) = Default::default();
+    let restater = Restater { matching, api, sources, gists, facts };
     for loss in losses.iter_mut().filter(|it| is_open(it)) {
         if restater.is_restated(loss) {
             loss.fate = Fate::Restated;
@@ -114,8 +111,7 @@ impl Restater<'_> {
     }
 
     fn spend(&self, amount: usize) -> bool {
-        self.effort.set(self.effort.get() + amount);
-        self.effort.get() < MAX_EFFORT
+        self.api.effort.spend(amount)
     }
 
     fn fact(&self, at: At) -> Rc<Fact> {
