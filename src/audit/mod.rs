@@ -24,9 +24,9 @@ use select::Subject;
 use versions::Catalog;
 
 const DEFAULT_BRANCHES: [&str; 5] = [
+    "refs/remotes/origin/HEAD",
     "refs/heads/main",
     "refs/heads/master",
-    "refs/remotes/origin/HEAD",
     "refs/remotes/origin/main",
     "refs/remotes/origin/master",
 ];

@@ -225,7 +225,9 @@ impl<'a> Catalog<'a> {
             let Some((root, path)) = self.repo.checkout().ok().zip(in_repository(self.repo, name)) else {
                 return Ok(BTreeSet::new());
             };
-            return contents(&DiskFiles(root.to_owned()), [path]);
+            // Runs record a file as git stores it, which line-ending conversion makes differ from the disk.
+            let stored = contents(&self.repo.tree(self.repo.snapshot()?)?, [path.clone()])?;
+            return if stored.is_empty() { contents(&DiskFiles(root.to_owned()), [path]) } else { Ok(stored) };
         };
         let paths = match path {
             Some(path) => RepoPath::root().resolve(path).into_iter().collect(),

@@ -48,10 +48,13 @@ struct ExplainedRule {
 }
 
 #[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub(super) struct ExplainedPath {
     path: RepoPath,
     #[serde(flatten)]
     decision: Decision,
+    /// The command whose output the file has to be.
+    generated_by: Option<String>,
     /// What kind of file this is, if agents may not change it by default.
     protected: Option<String>,
 }
@@ -92,12 +95,21 @@ fn explain_path(subject: &str, format: Format, global: &Global) -> Result<()> {
     ensure!(format != Format::Markdown, "--format markdown is for rules; use --format json for a path");
     let repo = global.repo()?;
     let path = inside(&repo, subject).with_context(|| format!("{subject} is outside the repository"))?;
-    let decision = policy_for(&repo, &path, global)?.decide(&path);
+    let policy = policy_for(&repo, &path, global)?;
+    let decision = policy.decide(&path);
+    let generated = policy.generated().find(|(dir, generated)| generated.covers(dir, &path));
+    let generated_by = generated.map(|(_, generated)| generated.by.clone());
     let protected = Protected::of(&path);
     if format == Format::Json {
-        return output::json(&ExplainedPath { path, decision, protected: protected.map(|kind| kind.to_string()) });
+        return output::json(&ExplainedPath {
+            path,
+            decision,
+            generated_by,
+            protected: protected.map(|kind| kind.to_string()),
+        });
     }
-    output::result(&format!("{path}: {}", one_line(&describe(&decision, protected))))
+    let made = generated_by.map(|command| format!("; it must be what `{command}` writes")).unwrap_or_default();
+    output::result(&one_line(&format!("{path}: {}{made}", describe(&decision, protected))))
 }
 
 fn describe(decision: &Decision, protected: Option<Protected>) -> String {
@@ -138,6 +150,9 @@ fn policy_for(repo: &Repo, path: &RepoPath, global: &Global) -> Result<Policy> {
     let scope = Scope::Above(vec![path]);
     if repo.is_bare() {
         return global.policy(&repo.tree(repo.commit("HEAD")?)?, scope);
+    }
+    if !repo.left_out()?.is_empty() {
+        return global.policy(&repo.tree(repo.snapshot()?)?, scope);
     }
     global.policy(&DiskFiles(repo.checkout()?.to_owned()), scope)
 }

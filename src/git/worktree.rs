@@ -37,7 +37,8 @@ impl Repo {
         index.edit(&suspects)?;
         // With sparse checkout off, git also sees files outside the cone; the absent ones keep their flag.
         let add = index.git().args(["-c", "core.sparseCheckout=false", "add", "--all"]);
-        add.run().context("cannot take a snapshot of the working tree")?;
+        add.run()
+            .context("cannot take a snapshot of the working tree; mend what git names here, or add it to .gitignore")?;
         index.write_tree()
     }
 
@@ -45,6 +46,16 @@ impl Repo {
     pub fn ignored(&self) -> Result<Vec<RepoPath>> {
         let listed = self.git().args(["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"]);
         Ok(listed.paths()?.iter().map(|path| RepoPath::new(path.as_bytes().trim_end_with(|c| c == '/'))).collect())
+    }
+
+    /// The tracked files that a sparse checkout does without. A snapshot holds them all the same.
+    pub fn left_out(&self) -> Result<Vec<RepoPath>> {
+        if !self.is_sparse()? {
+            return Ok(Vec::new());
+        }
+        let (root, tagged) = (self.checkout()?, self.git().args(["ls-files", "-t", "-z"]).paths()?);
+        let skipped = tagged.iter().filter_map(|line| line.as_bytes().strip_prefix(b"S ")).map(RepoPath::new);
+        Ok(skipped.filter(|path| root.join(path.as_path()).symlink_metadata().is_err()).collect())
     }
 
     fn is_sparse(&self) -> Result<bool> {

@@ -6,14 +6,13 @@ use super::bench::{Access, Bench, MERGE_STREAMS};
 use super::output::shareable;
 use super::rules::GENERATED_DIFFERS;
 use crate::check::Finding;
-use crate::git::{DiskFiles, Files, Oid, RepoPath};
-use crate::policy::{Generated, Glob};
+use crate::git::{FileChange, Files, Oid, RepoPath};
+use crate::policy::Generated;
 
 impl Bench<'_> {
     /// The generated files of `tree` that their command, run in `dir`, makes differently. Globs start at `dir` too.
     pub fn regenerate(&self, tree: Oid, dir: &RepoPath, generated: &Generated) -> Result<Vec<Finding>> {
-        let is_generated =
-            |path: &&RepoPath| path.below(dir).is_some_and(|path| Glob::list_matches(&generated.paths, &path));
+        let is_generated = |path: &&RepoPath| generated.covers(dir, path);
         let files = self.repo.tree(tree)?;
         let held: Vec<RepoPath> = files.paths_below(dir)?.iter().filter(is_generated).cloned().collect();
 
@@ -41,29 +40,26 @@ impl Bench<'_> {
             ]);
         }
         let writes = ran.writes.context("the sandbox did not keep what the generator wrote")?;
-        let made = DiskFiles(writes.dir.clone());
-        let ignored = self.ignored(writes.written.iter().filter(is_generated))?;
+        // As git would store them, since line ends may be converted.
+        let written: Vec<_> = writes.written.iter().filter(is_generated).cloned().collect();
+        let made = self.repo.import(tree, &writes.dir, &written, &[])?;
         let mut findings = Vec::new();
         let mut report = |path: &RepoPath, what: &str| {
             findings.push(Finding::new(&GENERATED_DIFFERS, format!("{path} {what} `{command}`")).at(path, None));
         };
-        for path in writes.written.iter().filter(is_generated) {
-            match files.read(path)? {
-                None if !ignored.contains(path) => report(path, "is missing, and is made by"),
-                Some(bytes) if Some(&bytes) != made.read(path)?.as_ref() => report(path, "differs from the output of"),
+        for FileChange { path, old, new } in files.diff(&self.repo.tree(made.tree)?)? {
+            match old.map(|old| old.id) {
+                None => report(&path, "is missing, and is made by"),
+                held if held != new.map(|new| new.id) => report(&path, "differs from the output of"),
                 _ => {}
             }
         }
+        made.unrecordable.iter().for_each(|path| report(path, "cannot be held by git, and is made by"));
         for path in held.iter().filter(|path| writes.written.binary_search(path).is_err()) {
             if from_nothing || writes.removed.contains(path) {
                 report(path, "is not made by");
             }
         }
         Ok(findings)
-    }
-
-    fn ignored<'p>(&self, paths: impl Iterator<Item = &'p RepoPath>) -> Result<Vec<RepoPath>> {
-        let listed = self.repo.git().args(["check-ignore", "-z", "--stdin"]).input_paths(paths).ask()?;
-        Ok(listed.unwrap_or_default().split(|byte| *byte == 0).map(RepoPath::new).collect())
     }
 }

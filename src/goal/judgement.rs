@@ -62,6 +62,7 @@ impl Judgement {
     pub fn summary(&self) -> String {
         let tests = self.tests().map_or("exit code only".to_owned(), |tests| tests.to_string());
         let reason = match self.verdict {
+            Verdict::Met if self.commands.is_empty() => return "no goal command was set".to_owned(),
             Verdict::Met => return format!("goal met: {tests}"),
             Verdict::Failed => match self.commands.iter().find(|command| !command.passed()) {
                 Some(command) => command.to_string(),

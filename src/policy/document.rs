@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use toml::Spanned;
 
 use super::{Glob, HostPort, Limits, Period, Risk};
+use crate::git::RepoPath;
 
 /// A guard policy. Which keys a file may hold depends on its layer.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -89,6 +90,13 @@ pub struct Commands {
 pub struct Generated {
     pub paths: Vec<Glob>,
     pub by: String,
+}
+
+impl Generated {
+    /// `dir` is the folder of the layer that states it.
+    pub fn covers(&self, dir: &RepoPath, path: &RepoPath) -> bool {
+        path.below(dir).is_some_and(|path| Glob::list_matches(&self.paths, &path))
+    }
 }
 
 /// From the organization, a grant and the most that anyone may grant; from the user, a grant; from the repository,

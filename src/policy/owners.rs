@@ -1,5 +1,7 @@
 //! CODEOWNERS: who answers for a path.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Context, Result};
 
 use super::{Glob, Policy};
@@ -13,6 +15,13 @@ const MAX_BYTES: u64 = 3 << 20;
 
 #[derive(Debug, Default)]
 pub struct CodeOwners {
+    /// GitLab applies each section by itself. A file without headings is one section.
+    sections: BTreeMap<String, Section>,
+}
+
+#[derive(Debug, Default)]
+struct Section {
+    is_required: bool,
     entries: Vec<Entry>,
 }
 
@@ -35,7 +44,8 @@ impl CodeOwners {
     }
 
     fn parse(text: &str) -> Self {
-        let (mut entries, mut section_owners) = (Vec::new(), Vec::new());
+        let mut sections = BTreeMap::from([(String::new(), Section { is_required: true, entries: Vec::new() })]);
+        let (mut name, mut section_owners) = (String::new(), Vec::new());
         for line in text.lines().map(str::trim) {
             let line = line.replace("\\ ", "?").replace("\\#", "?");
             let mut words = line.split_whitespace().take_while(|word| !word.starts_with('#'));
@@ -43,6 +53,8 @@ impl CodeOwners {
             let owners: Vec<String> = words.filter(|word| word.contains('@')).map(str::to_owned).collect();
             // A GitLab section's heading names the owners of entries that have none.
             if pattern.trim_start_matches('^').starts_with('[') {
+                name = line.split(['[', ']']).nth(1).unwrap_or_default().to_lowercase();
+                sections.entry(name.clone()).or_default().is_required |= !pattern.starts_with('^');
                 section_owners = owners;
                 continue;
             }
@@ -50,16 +62,18 @@ impl CodeOwners {
             let Ok(glob) = pattern.parse() else { continue };
             let below = format!("{pattern}/*").parse().ok().filter(|_| pattern.ends_with("/*"));
             let owners = if owners.is_empty() { section_owners.clone() } else { owners };
-            entries.push(Entry { glob, below, owners });
+            sections.entry(name.clone()).or_default().entries.push(Entry { glob, below, owners });
         }
-        Self { entries }
+        Self { sections }
     }
 
-    /// The handles and addresses on the last line that matches `path`.
-    pub fn of(&self, path: &RepoPath) -> &[String] {
+    /// The handles and addresses on the last line that matches `path`, for each section that must approve.
+    pub fn of(&self, path: &RepoPath) -> Vec<&[String]> {
         let covers =
             |entry: &&Entry| entry.glob.matches(path) && !entry.below.as_ref().is_some_and(|glob| glob.matches(path));
-        self.entries.iter().rfind(covers).map_or(&[], |entry| &entry.owners)
+        let required = self.sections.values().filter(|section| section.is_required);
+        let deciding = required.filter_map(|section| section.entries.iter().rfind(covers));
+        deciding.map(|entry| entry.owners.as_slice()).filter(|owners| !owners.is_empty()).collect()
     }
 }
 
@@ -79,10 +93,10 @@ mod tests {
     fn the_last_matching_line_decides() {
         let text = "* @all\r\n/docs/* @docs # top level only\r\nAGENTS.md a@example.com @b\r\n/free/\r\n[Policy] @sec\n.guard/";
         let owners = CodeOwners::parse(text);
-        assert_eq!(owners.of(&"docs/a.md".into()), ["@docs"]);
-        assert_eq!(owners.of(&"docs/deep/a.md".into()), ["@all"]);
-        assert_eq!(owners.of(&"pkg/AGENTS.md".into()), ["a@example.com", "@b"]);
-        assert_eq!(owners.of(&".guard/policy.toml".into()), ["@sec"]);
+        assert_eq!(owners.of(&"docs/a.md".into()), [["@docs"]]);
+        assert_eq!(owners.of(&"docs/deep/a.md".into()), [["@all"]]);
+        assert_eq!(owners.of(&"pkg/AGENTS.md".into()), [["a@example.com", "@b"]]);
+        assert_eq!(owners.of(&".guard/policy.toml".into()), [["@all"], ["@sec"]]);
         assert!(owners.of(&"free/a".into()).is_empty());
     }
 }

@@ -225,7 +225,7 @@ impl<'a> Attempts<'a> {
             hidden_tests: plan.request.hidden_tests.clone(),
             critic: self.stage.critic(task, policy.contract().definition_of_done.clone())?,
         };
-        if goal.commands.is_empty() && goal.critic.is_none() {
+        if goal.commands.is_empty() && goal.critic.is_none() && policy.generated().next().is_none() {
             return Ok(None);
         }
         if self.judged.as_ref().is_none_or(|(judged, _)| *judged != tree) {

@@ -60,7 +60,10 @@ impl<'a> Stage<'a> {
 
     /// For goal commands, which get no host and no variable.
     fn bench<'b>(&'b self, unreadable: PathTest<'b>) -> Result<Bench<'b>> {
-        let mut bench = Bench::new(self.repo, self.sandbox, self.on_disk, self.workspace.dir());
+        // What a sparse checkout lacks is then laid over it, or the tests there would go unrun without a word.
+        let absent: Vec<_> = self.repo.left_out()?.into_iter().map(|path| (path, None)).collect();
+        let on_disk = self.repo.edit_tree(self.on_disk, &absent)?;
+        let mut bench = Bench::new(self.repo, self.sandbox, on_disk, self.workspace.dir());
         bench.layers = self.layers.clone();
         bench.unreadable = self.policy.hides_anything().then_some(unreadable);
         bench.secret_paths = self.secret_paths.clone();

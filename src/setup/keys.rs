@@ -12,6 +12,9 @@ use crate::text;
 
 /// The lists as they stand in the working tree.
 pub fn on_disk(repo: &Repo) -> Result<Trust> {
+    // Taken for absent, a list would be replaced by one of a single line.
+    let is_left_out = repo.left_out()?.iter().any(|path| path.parent() == ".guard".into());
+    ensure!(!is_left_out, "this sparse checkout leaves out guard's files; run `git sparse-checkout add .guard`");
     Trust::load(&DiskFiles(repo.checkout()?.to_owned()), None)
 }
 

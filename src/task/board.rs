@@ -111,11 +111,16 @@ impl Board {
             found.extend(targets.find(name)?.map(|target| (name.clone(), target)));
         }
         let heads: BTreeMap<_, _> = repo.refs_below("refs/heads/")?.into_iter().collect();
+        let pushed: BTreeMap<_, _> = repo.refs_below("refs/remotes/origin/")?.into_iter().collect();
         let replacement = |entry: &Entry| Some((entry.task.replaces()?.to_owned(), entry.task.id.clone()));
         let mut retries: BTreeMap<_, _> = entries.iter().filter_map(replacement).collect();
         for entry in &mut entries {
             let (task, branch) = (&entry.task, entry.task.branch());
-            let head = heads.get(&branch).copied();
+            // A reviewer approves in a clone of their own.
+            let head = match (heads.get(&branch), pushed.get(&branch)) {
+                (Some(local), Some(remote)) if repo.is_ancestor(*local, *remote)? => Some(*remote),
+                (local, _) => local.copied(),
+            };
             entry.branch = head.map(|_| branch);
             entry.retried_as = retries.remove(&task.id);
             let Some(target) = found.get(&task.target) else { continue };
@@ -137,7 +142,7 @@ impl Board {
                 if entry.awaits_review() {
                     let paths = changed_paths(repo, &entry.task)?;
                     entry.owners =
-                        Vec::from_iter(BTreeSet::from_iter(paths.iter().flat_map(|p| owners.of(p)).cloned()));
+                        Vec::from_iter(BTreeSet::from_iter(paths.iter().flat_map(|p| owners.of(p).concat())));
                 }
                 entry.reviews = match (entry.state, &entry.facts, &entry.branch) {
                     (State::Merged, Some(run), _) => run.reviews_among(target, &merged),

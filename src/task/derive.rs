@@ -4,7 +4,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use super::target::Target;
-use super::{State, Task, Transition, verdict};
+use super::{State, Task, Transition, facts, verdict};
 use crate::git::{Entry, FileChange, Mode, Oid, Repo, RepoPath, Tree, merge_text};
 use crate::policy::Policy;
 use crate::policy::protected::evidence_id;
@@ -38,7 +38,7 @@ impl Work<'_> {
         }
         let from = if head == result { base } else { repo.merge_base(target.tip, head)? };
         let (tip, files) = (repo.tree(target.tip)?, changed_files(repo, from, head)?);
-        let merges = files.iter().map(|file| merge(repo, &tip, file)).collect::<Result<Vec<_>>>()?;
+        let merges = files.iter().map(|file| merge(repo, &tip, file, &files)).collect::<Result<Vec<_>>>()?;
         if !self.is_replaced && !files.is_empty() && merges.iter().all(|merge| *merge == Merge::AlreadyThere) {
             return now(State::Merged, format!("{} holds its whole change, without its evidence", target.name));
         }
@@ -50,6 +50,10 @@ impl Work<'_> {
         }
         if task.verified_on.is_none() {
             return now(State::Stale, format!("it was never verified on {}, with which it conflicted", target.name));
+        }
+        let bundle = task.run.as_ref().map(|run| facts::open(repo, run, head)).transpose()?.flatten();
+        if let Some(Err(why)) = bundle.map(|bundle| target.trust.signer(&bundle)) {
+            return now(State::Stale, format!("its evidence no longer counts: {why}"));
         }
         if head != result
             && let Some(moved) = verdict::of_moved_branch(repo, self.organization, target, head)?
@@ -88,11 +92,14 @@ pub(super) fn on_top_of(repo: &Repo, tip: Oid, head: Oid) -> Result<Option<Oid>>
         return Ok(Some(head));
     }
     let (on_target, mut edits) = (repo.tree(tip)?, Vec::new());
-    for file in repo.tree(from)?.diff(&repo.tree(head)?)? {
-        match merge(repo, &on_target, &file)? {
+    let files = repo.tree(from)?.diff(&repo.tree(head)?)?;
+    for file in &files {
+        match merge(repo, &on_target, file, &files)? {
             Merge::AlreadyThere => {}
             Merge::Untouched => edits.push(file.edit()),
-            Merge::Text(mode, text) => edits.push((file.path, Some(Entry { mode, id: repo.write_blob(&text)? }))),
+            Merge::Text(mode, text) => {
+                edits.push((file.path.clone(), Some(Entry { mode, id: repo.write_blob(&text)? })))
+            }
             Merge::Conflict => return Ok(None),
         }
     }
@@ -108,7 +115,14 @@ enum Merge {
     Conflict,
 }
 
-fn merge(repo: &Repo, tip: &Tree<'_>, file: &FileChange) -> Result<Merge> {
+fn merge(repo: &Repo, tip: &Tree<'_>, file: &FileChange, all: &[FileChange]) -> Result<Merge> {
+    // The target may have put a file where the change needs a folder.
+    for dir in file.path.ancestors().filter(|_| file.new.is_some()) {
+        let is_taken = tip.entry(&dir)?.is_some_and(|entry| entry.mode != Mode::Directory);
+        if is_taken && !all.iter().any(|other| other.path == dir) {
+            return Ok(Merge::Conflict);
+        }
+    }
     let theirs = tip.entry(&file.path)?;
     Ok(match (file.old, file.new, theirs) {
         _ if theirs == file.new => Merge::AlreadyThere,

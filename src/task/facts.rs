@@ -150,7 +150,7 @@ pub(super) fn merged_approvals(repo: &Repo, target: &Target) -> Result<Vec<Bundl
 }
 
 pub(super) fn approvals_on(repo: &Repo, target: &Target, branch: &str) -> Result<Vec<Bundle>> {
-    let head = repo.commit(&format!("refs/heads/{branch}"))?;
+    let head = repo.require(branch, super::target::tip(repo, branch)?)?;
     let added = store::ids(&repo.tree(head)?)?.into_iter().filter(|id| !target.arrivals.contains_key(id));
     trusted_approvals(repo, target, added.map(|id| (id, head)))
 }

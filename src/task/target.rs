@@ -88,7 +88,7 @@ impl Target {
 }
 
 /// Pull requests merge on the forge, so the remote's copy counts when it is ahead.
-fn tip(repo: &Repo, name: &str) -> Result<Option<Oid>> {
+pub(super) fn tip(repo: &Repo, name: &str) -> Result<Option<Oid>> {
     let (local, remote) = (format!("refs/heads/{name}"), format!("refs/remotes/origin/{name}"));
     let listed = repo.git().args(["for-each-ref", "--format=%(refname) %(objectname)", &local, &remote]).line()?;
     let at = |wanted: &str| {

@@ -241,7 +241,7 @@ impl Worker<'_> {
         let mut command = self.guard("verify", File::create(&report)?)?;
         command.args(["--base", &target.tip.to_string(), "--head", &merged.unwrap_or(result).to_string()]);
         let hidden_tests = self.task.hidden_tests.as_ref().filter(|_| merged.is_some());
-        if !run.task.goal.is_empty() || hidden_tests.is_some() {
+        if !run.task.goal.is_empty() || hidden_tests.is_some() || target.policy.generated().next().is_some() {
             command
                 .arg("--replay")
                 .args(hidden_tests.iter().flat_map(|dir| ["--hidden-tests".as_ref(), dir.as_os_str()]));

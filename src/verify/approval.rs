@@ -87,12 +87,19 @@ impl<'a> Approvals<'a> {
         }
     }
 
+    /// The groups of code owners that must each approve `finding`.
+    fn owners(&self, finding: &Finding) -> Vec<&[String]> {
+        let protected = finding.path.as_ref().filter(|path| Protected::of(path).is_some());
+        protected.map(|path| self.owners.of(path)).unwrap_or_default()
+    }
+
+    fn is_among(&self, principals: &[String], owners: &[String]) -> bool {
+        owners.iter().any(|owner| principals.iter().any(|principal| self.proposal.policy.is_owner(principal, owner)))
+    }
+
     /// The code owners that `principals` would have to be among to approve `finding`, if they are not.
-    pub fn missing_owner(&self, finding: &Finding, principals: &[String]) -> Option<&[String]> {
-        let owners = self.owners.of(finding.path.as_ref().filter(|path| Protected::of(path).is_some())?);
-        let is_owner =
-            |owner: &String| principals.iter().any(|principal| self.proposal.policy.is_owner(principal, owner));
-        (!owners.is_empty() && !owners.iter().any(is_owner)).then_some(owners)
+    pub fn missing_owner(&self, finding: &Finding, principals: &[String]) -> Option<Vec<String>> {
+        Some(self.owners(finding).concat()).filter(|owners| !owners.is_empty() && !self.is_among(principals, owners))
     }
 
     pub fn standing(&self, finding: &Finding) -> Standing {
@@ -103,8 +110,11 @@ impl<'a> Approvals<'a> {
             approval.accepts.contains(&Accepted::from(finding))
                 && self.missing_owner(finding, &bundle.principals).is_none()
         };
-        match self.valid.iter().find(accepts) {
-            Some((bundle, _)) => Standing::Approved(bundle.signer()),
+        let approvers: Vec<&Counted> = self.valid.iter().filter(accepts).map(|(bundle, _)| *bundle).collect();
+        let has_approved =
+            |owners: &&[String]| approvers.iter().any(|bundle| self.is_among(&bundle.principals, owners));
+        match approvers.first().filter(|_| self.owners(finding).iter().all(has_approved)) {
+            Some(bundle) => Standing::Approved(bundle.signer()),
             None if finding.level == Level::Review && self.proposal.policy.review_by() == ReviewBy::Forge => {
                 Standing::LeftToForge
             }

@@ -34,7 +34,7 @@ impl Proposal<'_> {
         let policy = policy.with_contract("", tasks)?;
         let commands = policy.goal_commands();
         ensure!(
-            !commands.is_empty(),
+            !commands.is_empty() || policy.generated().next().is_some(),
             "there is no goal to replay; set `[goal] commands` in .guard/policy.toml, or pass --goal"
         );
 

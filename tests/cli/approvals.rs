@@ -105,6 +105,19 @@ fn a_policy_only_change_needs_its_code_owner() {
 }
 
 #[test]
+fn each_required_section_of_codeowners_needs_its_own_owner() {
+    let sections = |second: &str| format!("[Security]\nAGENTS.md rev@example.com\n{second}\n*.md other@example.com\n");
+    let project = by_hand(&[("CODEOWNERS", &sections("^[All docs]"))], "echo Be brief. > AGENTS.md");
+    approve(&project, "other").exits(1).says("leaves that to rev@example.com");
+    approve(&project, "rev").passes();
+    project.verify().passes();
+    project.on_main(&format!("printf '{}' > CODEOWNERS", sections("[All docs]")));
+    project.verify().exits(1).says("protected-path");
+    approve(&project, "other").passes();
+    project.verify().passes();
+}
+
+#[test]
 fn what_the_organization_denies_cannot_be_approved() {
     let project = by_hand(&[], "echo b > src/a.txt");
     approve(&project, "rev").passes();

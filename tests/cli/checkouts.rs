@@ -182,3 +182,15 @@ fn check_sees_edits_that_git_was_told_to_overlook() {
         assert!(!project.exists("../ran"));
     }
 }
+
+#[test]
+fn what_a_sparse_checkout_leaves_out_still_counts() {
+    let project = team(&[("far/check.sh", "grep -q a src/a.txt\n"), (".guard/policy.toml", "paths.deny = ['src/x']")]);
+    project.sh("git sparse-checkout set src");
+    let goal = ["--attempts", "1", "--goal", "for file in $(find . -name check.sh); do sh $file || exit 1; done"];
+    project.agent(&goal, "echo aa > src/a.txt").passes();
+    project.agent(&goal, "echo b > src/a.txt").exits(1).says("goal not met");
+    assert!(!project.exists("far"));
+    project.guard(&["explain", "src/x"]).passes().says("denied");
+    project.guard(&["key", "revoke", "rev@example.com"]).exits(2).says("git sparse-checkout add .guard");
+}

@@ -67,6 +67,17 @@ fn generated_files_are_made_again_and_compared() {
 }
 
 #[test]
+fn generated_files_count_without_a_goal_and_as_git_stores_them() {
+    let block = "```guard\n[[generated]]\npaths = ['o.bat']\nby = 'sh make.sh'\n```\n";
+    let make = ("make.sh", "sed 's/$/\\r/' src/a.txt > o.bat");
+    let project = team(&[("AGENTS.md", block), make, (".gitattributes", "*.bat text eol=crlf"), ("o.bat", "a\r\n")]);
+    project.guard(&["explain", "o.bat"]).passes().says("must be what `sh make.sh` writes");
+    project.agent(&[], "echo by hand >> o.bat").exits(1).says("generated-differs");
+    project.agent(&["--commit"], "echo b > src/a.txt; sh make.sh").passes();
+    replay(&project, &[]).passes().says("no goal command was set");
+}
+
+#[test]
 fn a_signed_report_is_void_after_any_edit() {
     let project = team(&[(".guard/policy.toml", "goal.commands = ['true']")]);
     project.agent(&["--commit"], "echo b > src/a.txt").passes();

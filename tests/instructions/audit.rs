@@ -149,3 +149,13 @@ fn a_word_that_names_nothing_is_an_error() {
     assert_eq!(runs(&project, &["--instructions", &Sha256::of(BAD).to_string()]), "");
     Project::empty().guard(&["audit"]).exits(2).says("no commits yet");
 }
+
+#[test]
+fn the_remotes_default_branch_and_converted_line_ends_are_heeded() {
+    let project = enrolled();
+    project.sh("git switch -qc develop; git config core.autocrlf true; rm AGENTS.md; git checkout -q AGENTS.md");
+    run(&project, "one", &["--commit"], "echo 1 > src/b.txt").passes();
+    project.sh("git update-ref refs/remotes/origin/develop HEAD; git symbolic-ref refs/remotes/origin/HEAD refs/remotes/origin/develop");
+    project.sh("git branch -f main $(git commit-tree -p main -m diverged main^{tree})");
+    assert_eq!(runs(&project, &["--merged", "--instructions", "AGENTS.md"]), "one");
+}

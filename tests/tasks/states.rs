@@ -179,3 +179,29 @@ fn an_issue_cannot_act_on_the_terminal() {
     team.guard(&["task", "add", "--prompt", "x", "--issue", "a\x1b[2J\nb"]).passes().says("a\\u{1b}[2J\\nb");
     team.guard(&["task", "list"]).passes().says("a\\u{1b}[2J\\nb");
 }
+
+#[test]
+fn a_file_in_a_folders_place_is_a_conflict_and_a_revoked_key_makes_work_stale() {
+    let team = Team::new("");
+    team.add("nests", "mkdir src/x; echo y > src/x/y", "");
+    team.add("edit", EDIT_FIRST_LINE, "");
+    team.work(&[]).passes();
+    team.sh("echo x > src/x; git add -A; git commit -qm 'a file'");
+    team.assert_state("nests", "conflict", "src/x/y");
+    team.assert_state("edit", "review_ready", "");
+    team.guard(&["key", "revoke", "dev@example.com"]).passes();
+    team.commit("revoke");
+    team.assert_state("edit", "stale", "revoked");
+}
+
+#[test]
+fn an_approval_that_was_only_fetched_counts() {
+    let team = Team::new("");
+    team.add("edit", EDIT_FIRST_LINE, "");
+    team.work(&[]).passes();
+    team.approve("edit", &[]);
+    let branch = team.branch("edit");
+    team.sh(&format!("git update-ref refs/remotes/origin/{branch} {branch}; git branch -f {branch} {branch}~1"));
+    team.assert_state("edit", "approved", "reviewer@example.com");
+    team.guard(&["stats"]).passes();
+}
