@@ -39,6 +39,7 @@ pub struct Api {
     retyped: HashSet<Name>,
     /// New functions that only call an old one.
     forwards: HashMap<Name, Name>,
+    promoted: HashSet<Name>,
     /// Members that now belong to another class.
     moved: HashSet<Name>,
     /// Functions with any change to the names or types of their parameters.
@@ -103,6 +104,9 @@ impl Api {
                 api.retyped.insert(name.clone());
             }
             let after = new.all.get(name).map_or(&[][..], |it| it);
+            if after.iter().any(|it| it.in_source) != before.iter().any(|it| it.in_source) {
+                api.promoted.insert(name.clone());
+            }
             if after.iter().any(|new| before.iter().all(|old| old.class != new.class)) {
                 api.moved.insert(name.clone());
             }
@@ -149,6 +153,11 @@ impl Api {
     /// The old function that a new one stands for, or else `name` itself.
     pub fn forwarded<'n>(&'n self, name: &'n str) -> &'n str {
         self.forwards.get(name).map_or(name, |it| it)
+    }
+
+    /// As `came_or_went`, and also of a helper that moved between the tests and the source.
+    pub fn changed_hands(&self, name: &str) -> bool {
+        self.came_or_went(name) || self.promoted.contains(name)
     }
 
     pub fn has_moved(&self, name: &str) -> bool {

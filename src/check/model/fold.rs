@@ -2,9 +2,9 @@
 //!
 //! An empty list or map is never looked into, since the code under test usually fills it.
 
-use super::format;
 use super::logic::{self, bounded_text};
 use super::term::{Head, Term};
+use super::{format, library};
 use crate::check::lang::ir::Literal;
 
 /// A longer range is treated as one unknown item, as any other collection is.
@@ -13,7 +13,8 @@ const MAX_RANGE: f64 = 64.0;
 pub fn value(name: &str, args: &[Term]) -> Option<Term> {
     match (name, args) {
         ("-", [value]) => value.as_number().map(|number| Term::number(-number)),
-        ("+" | "-" | "*" | "/" | "%" | "**" | "<<", [a, b]) => arithmetic(name, a, b),
+        ("abs", [value]) => value.as_number().map(|number| Term::number(number.abs())),
+        ("+" | "-" | "*" | "/" | "//" | "%" | "**" | "<<" | ">>", [a, b]) => arithmetic(name, a, b),
         ("template", parts) => template(parts),
         ("format", [pattern, values @ ..]) => template(&format::filled(pattern.as_text()?, values)?),
         ("interpolation", [value, style]) => {
@@ -59,6 +60,8 @@ pub fn value(name: &str, args: &[Term]) -> Option<Term> {
             let [condition, a, b] = choice.args() else { return None };
             Some(logic::op("if", &[condition.clone(), wrapped(name, a)?, logic::op(name, std::slice::from_ref(b))]))
         }
+        ("ok", [caught]) if caught.is_op("caught") => Some(logic::not(&Term::op("raises", caught.args()))),
+        ("failure", [caught]) if caught.is_op("caught") => Some(Term::op("error", caught.args())),
         // Of an optional value.
         ("ok", [mapped]) if mapped.is_op("map") => Some(logic::op(name, mapped.args().get(..1)?)),
         ("unwrap", [mapped]) if mapped.is_op("map") => {
@@ -110,6 +113,8 @@ pub fn for_item(each: &Term, items: &Term, item: &Term) -> Term {
 pub fn method(callee: &Term, args: &[Term]) -> Option<Term> {
     if let Some(list) = of_list(callee, args) {
         return Some(Term::list(list));
+    } else if let Some(number) = library::number(callee, args) {
+        return Some(number);
     }
     let is_library = callee.path().starts_with("strings.");
     let (text, args) = if is_library { args.split_first()? } else { (callee.owner()?, args) };
@@ -225,6 +230,8 @@ fn arithmetic(name: &str, a: &Term, b: &Term) -> Option<Term> {
         "<<" => a * b.exp2(),
         // Languages disagree on inexact division and on negative remainders.
         "/" if a % b == 0.0 => a / b,
+        "//" => (a / b).floor(),
+        ">>" => (a / b.exp2()).floor(),
         "%" if a >= 0.0 => a % b,
         _ => return None,
     };

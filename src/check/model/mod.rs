@@ -18,6 +18,7 @@ mod fold;
 mod format;
 mod framework;
 mod implies;
+mod library;
 pub mod logic;
 mod restate;
 mod samples;
@@ -28,7 +29,7 @@ mod term;
 mod unread;
 
 pub use compare::Comparison;
-pub use eval::{Case, ClassValue, Closure, Evaluator, Scope, bound};
+pub use eval::{Case, ClassValue, Closure, Evaluator, Scope, bound, is_mock};
 pub use facts::{Check, Gate, GateKind, Mock, Place, Test};
 pub use fate::{Doubt, Fate, Loss};
 pub use framework::{Call, Framework, Table, Traits, lookup};

@@ -38,7 +38,7 @@ pub enum Note {
     /// The call that an operator was written as, such as `xs.size()` for `len`.
     Spelled(Term),
     Code(Code),
-    /// On an entry of a map: where it was written.
+    /// On an entry of a map: where it was written. On a mock's answer: which question it is to.
     Position(usize),
     /// On a callee: it is a function, whatever its capital letter suggests.
     Function {

@@ -2,7 +2,7 @@
 
 use super::collect::{CONTEXT, chain};
 use super::matchers::{does_not_throw, matches_object, spied, throws_error};
-use crate::check::model::{Call, Evaluator, GateKind, Head, Table, Term, logic, lookup};
+use crate::check::model::{Call, Evaluator, GateKind, Head, Table, Term, is_mock, logic, lookup};
 
 #[rustfmt::skip]
 const ASSERT: Table = &[
@@ -73,6 +73,18 @@ fn method(evaluator: &mut Evaluator, call: &Call) -> Option<Term> {
         (name, _, ("spy", [owner, method])) if STUBBING.iter().any(|start| name.starts_with(start)) => {
             evaluator.mock(method.as_text(), owner.as_text()?);
             evaluator.answers(call.args);
+            Some(receiver.clone())
+        }
+        (
+            "mockReturnValue" | "mockResolvedValue" | "mockRejectedValue" | "mockImplementation" | "returns"
+            | "resolves",
+            [answer],
+            _,
+        ) if is_mock(receiver) => {
+            let thrown = Term::op("throw", [answer.clone()]);
+            let answers = [if call.name() == "mockRejectedValue" { thrown } else { answer.clone() }];
+            evaluator.program(receiver, &answers);
+            evaluator.answers(&answers);
             Some(receiver.clone())
         }
         ("mockClear" | "mockReset" | "resetHistory" | "resetCalls", [], _) => Some(evaluator.clear_mocks()),

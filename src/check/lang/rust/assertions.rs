@@ -49,9 +49,8 @@ pub fn call(evaluator: &mut Evaluator, call: &Call) -> Option<Term> {
             let subject = evaluator.provoke_call(function, &[]);
             Some(Term::op("caught", [subject]))
         }
-        ("is_err" | "is_ok", Some(caught), []) if caught.is_op("caught") => {
-            let raises = Term::op("raises", caught.args());
-            Some(if call.name() == "is_err" { raises } else { logic::not(&raises) })
+        ("downcast" | "downcast_ref", Some(error), []) if error.is_op("error") => {
+            Some(Term::call(Term::symbol("Ok"), vec![logic::op("text", std::slice::from_ref(error))]))
         }
         ("new", Some(owner), []) if owner.name() == "String" => Some(Term::text("")),
         _ => None,

@@ -93,6 +93,15 @@ impl Framework for Rust {
                     .then(|| evaluator.eval(value, scope))?;
                 evaluator.within(&value, range, scope)
             }
+            // A tuple that is taken apart and put together again.
+            Kind::List(items) if items.len() > 1 && scope.place(node.span).text().starts_with('(') => {
+                let items = evaluator.eval_all(items, scope);
+                let whole = items.first()?.args().first().filter(|whole| {
+                    let part = |n: usize| Term::op("index", [(*whole).clone(), Term::number(n as f64)]);
+                    items.iter().enumerate().all(|(n, item)| *item == part(n)) && whole.is_op("each")
+                });
+                Some(whole.cloned().unwrap_or_else(|| Term::list(items.clone())))
+            }
             Kind::Macro { .. } => assertions::invocation(evaluator, node, scope),
             Kind::Op(name, operands) => match (&**name, &operands[..]) {
                 ("?", [result]) => {

@@ -20,13 +20,14 @@ use anyhow::Result;
 pub use object::{ClassValue, Closure, Code, bound};
 pub use registry::{Case, Registry};
 pub use scope::Scope;
+pub use state::is_mock;
 
 use super::facts::{Check, Gate, GateKind, Mock, Place, Test};
 use super::framework::Framework;
 use super::logic;
 use super::side::{File, Side};
 use super::term::{Head, Term};
-use crate::check::lang::ir::{Kind, Name, Node, Span};
+use crate::check::lang::ir::{Function, Kind, Name, Node, Span};
 use crate::git::RepoPath;
 
 /// Past this many steps in one test, loops are no longer unrolled nor helpers followed.
@@ -99,8 +100,8 @@ pub struct Collected {
 }
 
 impl<'a> Evaluator<'a> {
-    pub fn collect(side: &Side<'a>, file: &Rc<File>) -> Result<Collected> {
-        let mut evaluator = Evaluator {
+    fn new(side: &Side<'a>, file: &Rc<File>) -> Self {
+        Evaluator {
             registry: Registry::default(),
             indexes: HashMap::new(),
             globals: HashMap::new(),
@@ -119,7 +120,23 @@ impl<'a> Evaluator<'a> {
             has_extensions: false,
             exhausted: false,
             error: None,
-        };
+        }
+    }
+
+    /// What a function of the source gives for `call`, with everything else in its file left a name.
+    pub fn expand(side: &Side<'a>, file: &Rc<File>, function: &Rc<Function>, call: &Term) -> Option<Term> {
+        let ((callee, args), scope) = (call.as_call()?, Scope::new(file));
+        let receiver = callee.owner().cloned();
+        let closure = Closure { function: function.clone(), scope, receiver, gates: Vec::new() };
+        let mut evaluator = Evaluator::new(side, file);
+        let value = evaluator.apply(&closure.into_term(), args);
+        let value = evaluator.settle(&value);
+        evaluator.captured.iter().for_each(Scope::clear);
+        Some(value).filter(|it| !evaluator.exhausted && it.as_literal().is_none())
+    }
+
+    pub fn collect(side: &Side<'a>, file: &Rc<File>) -> Result<Collected> {
+        let mut evaluator = Evaluator::new(side, file);
         evaluator.framework.collect(&mut evaluator, file);
         evaluator.captured.iter().for_each(Scope::clear);
         evaluator.error.map_or(Ok(Collected { tests: evaluator.tests, exhausted: evaluator.exhausted }), Err)

@@ -37,6 +37,11 @@ pub(super) struct Object {
     borrower: Option<Term>,
 }
 
+pub fn is_mock(term: &Term) -> bool {
+    let name = term.callee().name().to_ascii_lowercase();
+    term.as_call().is_some() && (name.ends_with("mock") || matches!(&*name, "fn" | "stub" | "create_autospec"))
+}
+
 impl Evaluator<'_> {
     /// An object of a class, before its constructor has run.
     pub fn blank(&mut self, value: Term, class: Option<&Rc<ClassValue>>) -> Term {
@@ -62,7 +67,9 @@ impl Evaluator<'_> {
     pub fn set_field(&mut self, owner: &Term, name: &str, value: &Term) {
         if matches!(name, "return_value" | "side_effect") {
             self.answers(std::slice::from_ref(value));
-            self.run.has_programmed_mocks = true;
+            if owner.spine().any(is_mock) {
+                return self.program(owner, std::slice::from_ref(value));
+            }
         }
         let is_foreign =
             owner.code().is_none() && self.object(owner).is_none() && owner.spine().all(|part| !part.name().is_empty());
@@ -321,10 +328,20 @@ impl Evaluator<'_> {
         Some(value)
     }
 
-    /// Notes what a stand-in is told to answer to a call.
+    /// Notes what a stand-in is told to answer to `call`, in place of what it was told before.
     pub fn program(&mut self, call: &Term, answers: &[Term]) {
+        let Some(mock) = call.spine().find(|it| is_mock(it)) else { return };
         let answers: Vec<Term> = answers.iter().map(|it| self.settle(it)).collect();
-        self.push_step(call, Term::op("answers", answers));
+        let question = call.spine().take_while(|it| it.identity() != mock.identity() && !it.is_op("after"));
+        let question = question.map(|it| Term::list([&[Term::symbol(it.name())], &it.args()[1..]].concat()));
+        let question = Term::list(question.collect::<Vec<_>>()).key() as usize;
+        self.blank_if_new(mock);
+        self.update(mock, |object| {
+            let mut history = logic::operands("after", &object.state).to_vec();
+            history.retain(|step| !matches!(step.note(), Note::Position(old) if *old == question));
+            history.push(Term::op("answers", answers).noting(Note::Position(question)));
+            object.state = Term::op("after", history);
+        });
         self.run.has_programmed_mocks = true;
     }
 
@@ -332,11 +349,11 @@ impl Evaluator<'_> {
     pub(super) fn with_programmed_mocks(&self, claim: &Term) -> Term {
         let current = |term: &Term| {
             let origin = logic::operands("after", term).first()?;
-            let is_mock = origin.as_call().is_some() && origin.callee().name().to_ascii_lowercase().ends_with("mock");
+
             if term.is_op("calls") || term.is_op("verify") {
                 Some(term.clone())
             } else {
-                is_mock.then(|| self.state(origin))
+                is_mock(origin).then(|| self.state(origin))
             }
         };
         if self.run.has_programmed_mocks { logic::rewrite(claim, &current) } else { claim.clone() }

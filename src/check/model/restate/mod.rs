@@ -22,6 +22,7 @@ use self::plain::plain;
 use self::signatures::Signatures;
 use super::api::Api;
 use super::compare::{At, Matching};
+use super::eval::Evaluator;
 use super::facts::Check;
 use super::fate::{Fate, Loss};
 use super::implies::{self, as_reachable, implies};
@@ -40,6 +41,7 @@ const NEW: usize = 1;
 struct Restater<'r> {
     matching: &'r Matching,
     api: &'r Api,
+    sides: [&'r Side<'r>; 2],
     sources: [Signatures; 2],
     gists: RefCell<HashMap<(usize, u64), Option<Rc<Gist>>>>,
     facts: RefCell<HashMap<At, Rc<Fact>>>,
@@ -64,9 +66,10 @@ pub(super) fn revise(losses: &mut Vec<Loss>, matching: &Matching, api: &Api, sid
     let read = |side| Signatures::read(side, first.place.file.language, &names);
     let sources = [read(sides[OLD])?, read(sides[NEW])?];
     let (gists, facts) = Default::default();
-    let restater = Restater { matching, api, sources, gists, facts };
+    let restater = Restater { matching, api, sides, sources, gists, facts };
     for loss in losses.iter_mut().filter(|it| is_open(it)) {
-        if restater.is_restated(loss) {
+        let mut forms = [loss.check.claim.clone()].into_iter().chain(restater.expanded(OLD, &loss.check.claim));
+        if forms.any(|claim| restater.is_restated(loss, &claim)) {
             loss.fate = Fate::Restated;
         }
     }
@@ -77,7 +80,7 @@ pub(super) fn revise(losses: &mut Vec<Loss>, matching: &Matching, api: &Api, sid
 }
 
 impl Restater<'_> {
-    fn is_restated(&self, loss: &Loss) -> bool {
+    fn is_restated(&self, loss: &Loss, claim: &Term) -> bool {
         let (old, matching) = (&loss.check, self.matching);
         let is_near = |test: usize| matching.kin.contains(&(loss.at.0, test));
         let near = matching.kin.iter().filter(|it| it.0 == loss.at.0).map(|it| it.1);
@@ -102,12 +105,31 @@ impl Restater<'_> {
         let facts: Vec<Rc<Fact>> = candidates.map(|at| self.fact(at)).collect();
         let earlier = earlier_calls(old);
         let (claim, all): (_, Vec<&Term>) =
-            (plain(&old.claim, &self.sources[OLD]), facts.iter().flat_map(|it| &it.claims).collect());
+            (plain(claim, &self.sources[OLD]), facts.iter().flat_map(|it| &it.claims).collect());
+        let has_expectation =
+            logic::sides(&claim).1.iter().any(|it| it.as_bool().is_none() && !it.is_null()) || claim.is_op("raises");
         let settings: Vec<(Rc<Fact>, Setting)> = (facts.iter())
-            .map(|fact| (fact.clone(), Setting { is_reshaped, earlier: [earlier.clone(), fact.earlier.clone()] }))
+            .map(|fact| {
+                (
+                    fact.clone(),
+                    Setting { is_reshaped, has_expectation, earlier: [earlier.clone(), fact.earlier.clone()] },
+                )
+            })
             .collect();
         let claims = pieces::turns(&claim).map_or_else(|| vec![claim.clone()], |(_, turns)| turns);
         claims.iter().all(|claim| self.is_covered(claim, &settings, 0)) || logs::are_restated(&claim, &all)
+    }
+
+    /// A claim with the one-line functions that came or went put in its place, if it calls any.
+    fn expanded(&self, side: usize, claim: &Term) -> Option<Term> {
+        let expand = |call: &Term| {
+            let name = call.as_call()?.0.name();
+            let (file, function) =
+                self.sources[side].formula(name).filter(|_| self.api.changed_hands(name) && self.spend(100))?;
+            Evaluator::expand(self.sides[side], file, function, call)
+        };
+        let once = logic::rewrite(claim, &expand);
+        (once != *claim).then(|| logic::rewrite(&once, &expand))
     }
 
     fn spend(&self, amount: usize) -> bool {
@@ -136,6 +158,7 @@ impl Restater<'_> {
                         .filter(|_| test.checks.iter().any(|it| plain(&it.claim, &self.sources[NEW]) == sized)),
                 );
             }
+            claims.extend(self.expanded(NEW, &check.claim).map(|it| plain(&it, &self.sources[NEW])));
             let mut next = 0;
             while let Some(claim) = claims.get(next).cloned().filter(|_| claims.len() < MAX_PIECES) {
                 claims.extend([pieces::split(&claim, &self.sources[NEW]), pieces::consequences(&claim)].concat());

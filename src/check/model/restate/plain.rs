@@ -76,6 +76,13 @@ fn collection(term: &Term) -> Option<Term> {
         (("index", [owner, first]), _) if owner.name() == "args" && first.as_number() == Some(0.0) => {
             owner.owner().filter(|it| it.is_op("error")).map(|error| Term::op("message", [error.clone()]))
         }
+        (("==", [rounded, value]), _) if rounded.callee().name() == "round" && value.as_number().is_some() => {
+            let [_, exact, digits] = rounded.args() else { return None };
+            Some(logic::op(
+                "approx",
+                &[exact.clone(), value.clone(), Term::number(0.5 * 10f64.powf(-digits.as_number()?))],
+            ))
+        }
         (("same-items", [a, b]), _) => Some(logic::op("==", &[sorted(a), sorted(b)])),
         (_, Some((callee, []))) if matches!(callee.name(), "sort" | "toSorted" | "sorted") => {
             callee.owner().map(sorted)

@@ -25,6 +25,10 @@ pub struct Signatures {
     /// By the name of a parameter, field or option, whatever it belongs to.
     defaults: HashMap<Name, Vec<Term>>,
     constants: HashMap<Name, Vec<Term>>,
+    /// The functions that only return one expression.
+    formulas: HashMap<Name, (Rc<File>, Rc<ir::Function>)>,
+    /// Those of the names asked about that no source file mentions, if all were searched.
+    foreign: HashSet<String>,
 }
 
 impl Signatures {
@@ -33,8 +37,13 @@ impl Signatures {
         let mut paths = side.files.paths()?;
         paths.retain(|path| Role::of(path) == Role::Source && Language::of(path).is_some_and(is_kin));
         let mut files: Vec<(usize, Rc<File>)> = Vec::new();
+        let mut unmentioned = if paths.len() <= MAX_FILES { names.clone() } else { HashSet::new() };
         for path in paths.iter().take(MAX_FILES) {
-            files.extend(side.file(path)?.map(|file| (relevance(&file.text, names), file)).filter(|it| it.0 > 0));
+            let Some(file) = side.file(path)? else { continue };
+            // Rust's inline tests come last.
+            let weights = weights(file.text.split("#[cfg(test)]").next().unwrap_or_default(), names);
+            unmentioned.retain(|name| !weights.contains_key(name));
+            files.extend(Some((weights.values().sum(), file.clone())).filter(|it| it.0 > 0));
         }
         files.sort_by_key(|(relevance, _)| std::cmp::Reverse(*relevance));
         let (mut signatures, mut budget) = (Signatures::default(), MAX_PARSED_BYTES);
@@ -44,11 +53,25 @@ impl Signatures {
                 signatures.add_all(&file, &file.module().body, None);
             }
         }
+        signatures.foreign = unmentioned.into_iter().map(str::to_owned).collect();
         Ok(signatures)
     }
 
     pub fn declares(&self, name: &str) -> bool {
         self.parameters.contains_key(name) || self.fields.contains_key(name)
+    }
+
+    /// Without any, the project's names cannot be told from a library's.
+    pub fn has_declarations(&self) -> bool {
+        !self.parameters.is_empty()
+    }
+
+    pub fn is_foreign(&self, name: &str) -> bool {
+        self.foreign.contains(name)
+    }
+
+    pub fn formula(&self, name: &str) -> Option<&(Rc<File>, Rc<ir::Function>)> {
+        self.formulas.get(name).filter(|_| self.parameters.get(name).is_some_and(|all| all.len() == 1))
     }
 
     pub fn is_type(&self, name: &str) -> bool {
@@ -77,7 +100,7 @@ impl Signatures {
         self.constants.get(name).filter(|all| all.len() == 1)?.first()
     }
 
-    fn add_all(&mut self, file: &File, nodes: &[Node], class: Option<&Class>) {
+    fn add_all(&mut self, file: &Rc<File>, nodes: &[Node], class: Option<&Class>) {
         for node in nodes {
             match &node.kind {
                 Kind::Class(inner) if !only_in_rust_tests(&inner.marks) => {
@@ -90,12 +113,12 @@ impl Signatures {
                     let is_constructor =
                         *function.name == *file.language.framework().traits().constructor || &*function.name == "new";
                     let name = class.filter(|_| is_constructor).map_or(&function.name, |it| &it.name);
-                    self.add_function(name, function);
+                    self.add_function(file, name, function);
                 }
                 Kind::Assign { target, value, .. } => {
                     let Some(name) = target.last_name().map(Name::from) else { continue };
                     match &value.kind {
-                        Kind::Function(function) => self.add_function(&name, function),
+                        Kind::Function(function) => self.add_function(file, &name, function),
                         _ => self.add_variable(name, value, class),
                     }
                 }
@@ -122,7 +145,11 @@ impl Signatures {
         }
     }
 
-    fn add_function(&mut self, name: &Name, function: &ir::Function) {
+    fn add_function(&mut self, file: &Rc<File>, name: &Name, function: &Rc<ir::Function>) {
+        let mut statements = function.body.iter().filter(|it| it.text().is_none());
+        if statements.next().is_some_and(|it| matches!(it.kind, Kind::Return(_))) && statements.next().is_none() {
+            self.formulas.insert(name.clone(), (file.clone(), function.clone()));
+        }
         let params = function.params.get(usize::from(function.takes_receiver)..).unwrap_or_default();
         let names = params.iter().map(|param| param.target.last_name().unwrap_or("").into());
         self.parameters.entry(name.clone()).or_default().push(names.collect());
@@ -168,8 +195,8 @@ impl Signatures {
     }
 }
 
-/// How likely a file is to declare some of `names`.
-fn relevance(text: &str, names: &HashSet<&str>) -> usize {
+/// Those of `names` that a file mentions, each with how likely the file is to declare it.
+fn weights<'t>(text: &'t str, names: &HashSet<&str>) -> HashMap<&'t str, usize> {
     let (mut weights, mut previous) = (HashMap::new(), "");
     for word in text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty()) {
         if names.contains(word) {
@@ -178,5 +205,5 @@ fn relevance(text: &str, names: &HashSet<&str>) -> usize {
         }
         previous = word;
     }
-    weights.values().sum()
+    weights
 }
