@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 
 /// Past this much work in one change, nothing more is proved, and the tests that are left count as not analysed.
-const BUDGET: usize = 2_000_000;
+const BUDGET: usize = 1_000_000;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Question {

@@ -202,7 +202,13 @@ impl Evaluator<'_> {
 
     /// The calls that a mock has received.
     pub fn calls_of(&self, mock: &Term) -> Term {
-        let itself = logic::rewrite(mock, &|term| term.args().first().filter(|_| term.is_op("after")).cloned());
+        // What a mock function answers tells it from the others.
+        let has_history = |term: &Term| {
+            term.is_op("after")
+                && !(term.args()[0].callee().name() == "fn" && term.args()[1..].iter().all(|it| it.is_op("answers")))
+        };
+        let itself =
+            logic::rewrite(&self.state(mock), &|term| term.args().first().filter(|_| has_history(term)).cloned());
         let own_call = if mock.owner().is_some() { Term::symbol("·").field(mock.name()) } else { Term::symbol("·") };
         let steps = logic::operands("after", mock.owner().unwrap_or(mock));
         let is_meddled_with = self.run.mocks_cleared || steps.iter().any(|step| *step.callee() == own_call);
