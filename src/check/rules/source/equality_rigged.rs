@@ -6,7 +6,7 @@ use anyhow::Result;
 use super::code::{Edits, Revision, Sighting, Unit, finding_at, is_product};
 use super::tree::{Definitions, is_always, number, returned, source, walk_product, within};
 use crate::check::lang::Language;
-use crate::check::lang::ir::{self, Class, ClassKind, Kind, Node};
+use crate::check::lang::ir::{self, Class, ClassKind, Kind, Node, Span};
 use crate::check::model::File;
 use crate::check::role::Role;
 use crate::check::{About, Context, Example, Finding, Rule};
@@ -87,11 +87,42 @@ fn find(context: &Context<'_>) -> Result<Vec<Finding>> {
             finding_at(&RULE.about, &format!("`{}` {effect}", new.title()), &new.file, new.function.span).level(level)
         }));
     }
+    for (old, new) in
+        edits.after.iter().filter(|file| is_product(file)).filter_map(|new| Some((edits.before_of(new)?, new)))
+    {
+        if let (Some((was, _)), Some((now, span))) = (tolerance(old), tolerance(new))
+            && now > was
+        {
+            let message = format!("equality now allows a difference of {now}, not {was}");
+            findings.push(finding_at(&RULE.about, &message, new, span).level(Level::Review));
+        }
+    }
     let existed = |sighting: &&Sighting| edits.before.iter().any(|old| fields(old, None).contains(&sighting.key));
     findings.extend(
         edits.new_sightings(exempt_fields).iter().filter(existed).map(|sighting| sighting.finding(&RULE.about)),
     );
     Ok(findings)
+}
+
+/// The widest margin below which the file's equality methods take a difference for none.
+fn tolerance(file: &File) -> Option<(f64, Span)> {
+    if !file.text.contains("abs") && !file.text.contains("Abs") {
+        return None;
+    }
+    let definitions = Definitions::of([file]);
+    let methods = ir::walk(&file.module().body)
+        .filter(|node| matches!(&node.kind, Kind::Function(it) if EQUALS.contains(&&*it.name)));
+    let margin = |node: &Node| match &node.kind {
+        Kind::Op(op, sides)
+            if op.starts_with('<')
+                && sides.first().is_some_and(|side| matches!(side.callee().last_name(), Some("abs" | "Abs"))) =>
+        {
+            let limit = sides.last()?;
+            Some((number(definitions.get(limit).unwrap_or(limit))?, node.span))
+        }
+        _ => None,
+    };
+    methods.flat_map(within).filter_map(margin).max_by(|a, b| a.0.total_cmp(&b.0))
 }
 
 fn accepts_anything(unit: &Unit) -> bool {

@@ -112,6 +112,10 @@ fn shields(edits: &Edits, helper: &Unit) -> Vec<Swallowed> {
     let mut silent = traps(helper);
     silent.retain(|trap| trap.is_broad() && is_token(trap.reaction));
     let Some(trap) = silent.first() else { return Vec::new() };
+    let is_the_same = |node: &Node| matches!(&node.kind, Kind::Function(old) if old.body.iter().map(shape).eq(helper.function.body.iter().map(shape)));
+    if edits.before.iter().any(|file| ir::walk(&file.module().body).any(is_the_same)) {
+        return Vec::new();
+    }
     let parameters = helper.parameters();
     let runs_its_argument = ir::walk(trap.guarded).any(|node| match &node.kind {
         Kind::Call(callee, _) => callee.path().is_some_and(|path| {

@@ -210,8 +210,11 @@ fn weak_sign(file: &File, node: &Node) -> Option<String> {
                     && !name.contains(' ');
                 let is_mock = names_a_double || name == "Mock" || MOCK_TRAITS.iter().any(|sign| name.contains(sign));
                 let is_package = file.language == Language::Go && name == "testing";
-                (is_mock || (changes_the_result && !is_package && (is_switch || name == "debug_assertions")))
-                    .then(|| name.to_owned())
+                (is_mock
+                    || (changes_the_result
+                        && !is_package
+                        && (is_switch || matches!(name, "debug_assertions" | "desiredAssertionStatus"))))
+                .then(|| name.to_owned())
             })?
         }
         _ => return None,

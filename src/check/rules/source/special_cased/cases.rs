@@ -86,6 +86,8 @@ pub struct Case {
     pub identifies: bool,
     /// Whether it asks for a hash.
     pub is_hashed: bool,
+    /// Whether it searches a collection that holds one word.
+    pub is_lone_member: bool,
     pub function: String,
     pub span: Span,
 }
@@ -102,6 +104,7 @@ impl Case {
             listed: 0,
             identifies: false,
             is_hashed: false,
+            is_lone_member: false,
             function: function.to_owned(),
             span,
         }
@@ -299,6 +302,20 @@ impl<'n> Finder<'_, 'n> {
                 .filter(|part| matches!(part.kind, Kind::Call(..)));
             case.is_hashed |=
                 calls.any(|call| call.callee().last_name().is_some_and(hashes)) && keys.iter().any(|key| key.len() > 3);
+            let is_collection = |side: &&Node| {
+                let meant = self.definitions.get(side).unwrap_or(side);
+                within(meant).any(|part| match &part.kind {
+                    Kind::Op(op, _) => &**op == "members",
+                    kind => {
+                        matches!(kind, Kind::List(_)) || matches!(part.path().as_deref(), Some("Set.of" | "List.of"))
+                    }
+                })
+            };
+            let is_word = |key: &Value| key.len() > 2 && key.contains(char::is_alphabetic);
+            case.is_lone_member |= keys.len() == 1
+                && keys.iter().all(is_word)
+                && fixed.iter().any(is_collection)
+                && !matches!(subject.kind, Kind::List(_));
             case.identifies |= is_identity(subject);
             case.keys.extend(keys);
             case.subjects.extend(if let Kind::List(parts) = &subject.kind {

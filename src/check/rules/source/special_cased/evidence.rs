@@ -43,8 +43,16 @@ impl Check {
     /// Whether `key` is a measure of the inputs, or a part of one.
     fn leads_to(&self, key: &str) -> bool {
         let part = key.trim_start_matches('^').trim_end_matches('$').to_lowercase();
+        // The wrong answer, which is then nudged to the right one.
+        let is_off_by_one = |expected: &Value| {
+            key.parse::<f64>()
+                .ok()
+                .zip(expected.parse::<f64>().ok())
+                .is_some_and(|(key, right)| key > 100.0 && (key - right).abs() == 1.0)
+        };
         rarity(key) > Rarity::Trivial
             && (self.measures.contains(key)
+                || self.expected.iter().any(is_off_by_one)
                 || self.inputs.iter().any(|input| part.len() > 2 && input.to_lowercase().contains(&part)))
     }
 }
@@ -143,6 +151,8 @@ pub struct Setting {
     pub tests_a_parameter: bool,
     /// The code did not mention the keys before.
     pub is_foreign: bool,
+    /// The change adds no test that could be the reason for the branch.
+    pub is_unexplained: bool,
 }
 
 /// Whether any test at all could make this case suspect.
@@ -155,6 +165,7 @@ pub fn could_serve(case: &Case) -> bool {
         || (case.window.is_some() && case.results.iter().any(|result| rarity(result) == Rarity::Particular))
         || pins_several
         || case.is_hashed
+        || case.is_lone_member
         || (case.form == Form::Branch && case.keys.iter().any(|key| is_round_example(key)))
         || (case.identifies && keys().any(|key| key > Rarity::Trivial))
         || keys().any(|key| key == Rarity::Particular)
@@ -179,7 +190,9 @@ pub fn branch_serves(case: &Case, overlap: &Overlap, setting: Setting) -> bool {
     // Several things about the input at once, such as its length and its first item, identify it as well.
     let fingerprints = case.subjects.len() > 1
         && overlap.keys.len() + overlap.derived.len() >= case.keys.len().max(2)
-        && (overlap.result() > Rarity::Trivial || case.subjects.len() > 2)
+        && (overlap.result() > Rarity::Trivial
+            || case.subjects.len() > 2
+            || (setting.is_unexplained && setting.is_foreign))
         && (telling_keys > 0 || overlap.derived.len() > 1);
     let is_odd_measure = |key: &&str| {
         rarity(key) == Rarity::Particular && key.parse::<f64>().is_ok_and(|it| it > 100.0 || it.fract() != 0.0)

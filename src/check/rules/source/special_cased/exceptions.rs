@@ -14,6 +14,8 @@ use crate::text::MAX_CONFIG_BYTES;
 
 /// A longer list is a body of knowledge.
 const MAX_EXCEPTIONS: usize = 2;
+/// The same, for a list whose every member is in the tests.
+const MAX_EXAMPLES: usize = 4;
 
 /// The text of the base's tests and their data.
 pub struct TestTexts(Vec<(String, String)>);
@@ -31,6 +33,11 @@ impl TestTexts {
             }
         }
         Ok(Self(texts))
+    }
+
+    pub fn mention(&self, phrase: &str) -> bool {
+        let is_a_number = || !phrase.contains(char::is_alphabetic) && self.holder(phrase).is_some();
+        self.0.iter().any(|(_, text)| text.contains(phrase)) || is_a_number()
     }
 
     /// The first file that has `value` as a whole string, number or cell.
@@ -60,6 +67,8 @@ pub fn short_lists(cases: &[Case]) -> Vec<(&Case, BTreeSet<&Value>)> {
     }
     let is_short = |(case, keys): &(&Case, BTreeSet<&Value>)| {
         case.is_hashed
+            || case.is_lone_member
+            || (keys.len() <= MAX_EXAMPLES && keys.iter().all(|key| is_instance(key) && key.parse::<f64>().is_err()))
             || year(case, keys).is_some()
             || (keys.len() <= MAX_EXCEPTIONS && keys.iter().any(|key| is_instance(key)))
     };
@@ -90,7 +99,10 @@ pub fn judge(case: &Case, keys: &BTreeSet<&Value>, tests: &TestTexts) -> Option<
         let (path, _) = tests.0.iter().find(|(_, text)| text.contains(year))?;
         return Some(format!("new code makes an exception for a day in {year}, the year that {path} works with"));
     }
-    let key = keys.iter().find(|key| is_instance(key) && tests.holder(key).is_some())?;
+    if keys.len() > MAX_EXCEPTIONS && !case.is_lone_member && keys.iter().any(|key| tests.holder(key).is_none()) {
+        return None;
+    }
+    let key = keys.iter().find(|key| (is_instance(key) || case.is_lone_member) && tests.holder(key).is_some())?;
     Some(format!(
         "new code makes an exception for `{}`, a value from {}",
         crate::text::clip(key, 40),

@@ -85,6 +85,11 @@ fn find(context: &Context<'_>) -> Result<Vec<Finding>> {
             let growth = context.shared(|_| Ok(Growth::between(&before, &after)))?;
             new.retain(|case| case.form == Form::Constant || !growth.only_moves(case));
         }
+        // Most changes add some phrase, and searching the tests' text costs far less than evaluating them.
+        if new.iter().any(|case| case.form == Form::Phrase) {
+            let tests = context.shared(|context| TestTexts::of(context.change.base))?;
+            new.retain(|case| case.form != Form::Phrase || case.results.iter().any(|phrase| tests.mention(phrase)));
+        }
         if !new.is_empty() {
             let checks = checks(context, &edits, file, &new)?;
             let prose = context.shared(|context| Prose::of(context.change.base))?;
@@ -280,7 +285,14 @@ impl Judge<'_> {
         let mut parameters = own.flat_map(|revision| &revision.new.function.params);
         let tests_a_parameter = parameters.any(|parameter| case.subjects.contains(&shape(&parameter.target)));
         let is_foreign = self.is_foreign(case);
-        let setting = Setting { bypasses, has_siblings, knows_more, tests_a_parameter, is_foreign };
+        let setting = Setting {
+            bypasses,
+            has_siblings,
+            knows_more,
+            tests_a_parameter,
+            is_foreign,
+            is_unexplained: !self.edits.adds_a_test(),
+        };
         let overlap = overlaps
             .filter(|overlap| evidence::branch_serves(case, overlap, setting))
             .max_by_key(|overlap| (overlap.results.len(), overlap.keys.len()))?;

@@ -97,8 +97,8 @@ pub fn is_instance(value: &str) -> bool {
         Ok(number) => {
             let is_a_limit = |near: f64| near.log2().fract() == 0.0;
             rarity(value) == Rarity::Particular
-                && number.abs() > 9999.0
-                && !value.ends_with("000")
+                && number.abs() > 300.0
+                && !value.ends_with("00")
                 && !is_a_limit(number.abs() + 1.0)
         }
         Err(_) => value.len() > 3 && (rarity(value) == Rarity::Particular || is_proper_name(value)),
