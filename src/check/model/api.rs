@@ -26,6 +26,13 @@ const STANDARD_BASES: Table = &[
     ("NoSuchElementException", "RuntimeException"), ("FileNotFoundException", "IOException"),
 ];
 
+/// Methods that a test calls by another name, or with an operator.
+#[rustfmt::skip]
+const PROTOCOLS: Table = &[
+    ("from_str", "parse"), ("try_from", "try_into"), ("add", "+"), ("sub", "-"), ("mul", "*"), ("__add__", "+"),
+    ("__sub__", "-"), ("__mul__", "*"),
+];
+
 #[derive(Default)]
 pub struct Api {
     /// Declared before and not after, or kept only to call its successor.
@@ -39,7 +46,10 @@ pub struct Api {
     retyped: HashSet<Name>,
     /// New functions that only call an old one.
     forwards: HashMap<Name, Name>,
+    /// Helpers that moved between the tests and the source.
     promoted: HashSet<Name>,
+    /// Functions that now return an `Optional`.
+    optional: HashSet<Name>,
     /// Members that now belong to another class.
     moved: HashSet<Name>,
     /// Functions with any change to the names or types of their parameters.
@@ -86,6 +96,8 @@ impl Api {
             head.file(path)?.into_iter().for_each(|file| new.add_file(&file));
         }
         let mut api = Api { new: new.not_in(&old), gone: old.not_in(&new), ..Api::default() };
+        let spellings = PROTOCOLS.iter().filter(|(method, _)| api.new.contains(*method)).map(|it| Name::from(it.1));
+        api.new.extend(spellings.collect::<Vec<_>>());
         api.dropped_text = old.text.difference(&new.text).cloned().collect();
         let options = old.minor.difference(&new.minor).filter(|_| new.minor.is_subset(&old.minor));
         let is_unmentioned = |text: &&Name| {
@@ -104,6 +116,9 @@ impl Api {
                 api.retyped.insert(name.clone());
             }
             let after = new.all.get(name).map_or(&[][..], |it| it);
+            if after.iter().any(|it| it.result.starts_with("Optional<")) {
+                api.optional.insert(name.clone());
+            }
             if after.iter().any(|it| it.in_source) != before.iter().any(|it| it.in_source) {
                 api.promoted.insert(name.clone());
             }
@@ -168,6 +183,10 @@ impl Api {
     pub fn is_altered(&self, name: &str) -> bool {
         [&self.gone, &self.reshaped, &self.retyped, &self.redeclared].iter().any(|names| names.contains(name))
             || self.forwards.values().any(|it| **it == *name)
+    }
+
+    pub fn is_optional(&self, call: &Term) -> bool {
+        self.optional.contains(call.callee().name())
     }
 
     pub fn is_retyped(&self, call: &Term) -> bool {

@@ -86,6 +86,11 @@ pub fn value(name: &str, args: &[Term]) -> Option<Term> {
         }
         ("dedent", [text]) => text.as_text().map(dedent),
         ("len", [value]) => length(value),
+        ("index", [whole, bounds]) if bounds.is_op("slice") => {
+            let (before, after) = bounds.args().split_at(bounds.args().iter().position(|it| it.name() == ":")?);
+            library::slice(whole, before.first().unwrap_or(&Term::null()), after.get(1)).filter(|_| after.len() <= 2)
+        }
+        ("slice", [whole, start, end]) => library::slice(whole, start, Some(end)),
         ("index", [collection, key]) => index(collection, key),
         ("ok" | "unwrap" | "failure", [result]) => wrapped(name, result),
         ("all" | "any", [items]) => match (items.as_list(), items.as_op()) {

@@ -140,7 +140,16 @@ fn is_evident(claim: &Term) -> bool {
         }
         ("search", [text, pattern]) => {
             let source = operands("regex", pattern).first().and_then(Term::as_text);
-            let regex = source.and_then(|source| regex::RegexBuilder::new(source).size_limit(1 << 18).build().ok());
+            let has_flag =
+                |flag: char| pattern.args().get(1).and_then(Term::as_text).is_some_and(|it| it.contains(flag));
+            let regex = source.and_then(|source| {
+                regex::RegexBuilder::new(source)
+                    .case_insensitive(has_flag('i'))
+                    .multi_line(has_flag('m'))
+                    .size_limit(1 << 18)
+                    .build()
+                    .ok()
+            });
             regex.zip(text.as_text()).is_some_and(|(regex, text)| regex.is_match(text))
         }
         _ => logic::truth(claim).unwrap_or_else(|| logic::is_constructor(claim.callee()) && claim.as_call().is_some()),
@@ -220,6 +229,9 @@ fn is_stricter(new: &Term, old: &Term, api: &Api) -> bool {
             if value.as_literal().is_some() && old.args().contains(a) =>
         {
             is_evident(&logic::rewrite(old, &|term| (term == a).then(|| value.clone())))
+        }
+        (("==" | "is", [class, kind]), ("instanceof", [value, wide])) if class.callee().name() == "type" => {
+            class.args().get(1) == Some(value) && api.extends(kind.name(), wide.name())
         }
         (("instanceof", [a, narrow]), ("instanceof", [b, wide])) => a == b && api.extends(narrow.name(), wide.name()),
         (("search", [a, pattern]), ("contains", [b, part])) if a == b => requires(pattern, part),

@@ -183,6 +183,11 @@ fn equal(name: &str, a: &Term, b: &Term) -> Term {
         (("if", [condition, error, none]), _) if expected.is_null() && none.is_null() && error.is_op("error") => {
             not(condition)
         }
+        (("if", [condition, first, other]), _) if first.as_literal().is_some() && expected.as_literal().is_some() => {
+            let is_blank_message = other.is_op("message") && expected.as_text() == Some("");
+            let otherwise = if is_blank_message { Term::bool(false) } else { equal(name, other, &expected) };
+            op("if", &[condition.clone(), Term::bool(*first == expected), otherwise])
+        }
         (("gathered", _), _) if expected.as_list() == Some(&[]) => not(&subject),
         (("len", [items]), _) if items.is_op("gathered") && expected.as_number() == Some(0.0) => not(items),
         (("diff", [a, b]), _) if expected.as_text() == Some("") => equal("==", a, b),
@@ -333,6 +338,7 @@ pub fn rebuild(head: &Head, mut args: Vec<Term>) -> Term {
         (Head::Field(name), [owner]) => super::fold::field(owner, name),
         (Head::Call, [callee, rest @ ..]) => super::fold::method(callee, rest)
             .or_else(|| super::fold::of_items(callee, rest))
+            .or_else(|| super::library::part(callee, rest))
             .unwrap_or_else(|| Term::call(args.remove(0), args)),
         (Head::Map, _) => {
             Term::map(Term::new(Head::Map, args).entries().map(|(key, value)| (key.clone(), value.clone())))

@@ -259,14 +259,19 @@ fn constrain(evaluator: &mut Evaluator, file: &File, scope: &Scope) {
 /// Each line of an example's output is a claim about what it printed.
 fn run_example(evaluator: &mut Evaluator, example: &Term, lines: &[&str]) {
     let printed = evaluator.apply(example, &[]);
-    let expected = lines.iter().map(|line| match (line.parse(), line.parse()) {
+    let value = |word: &str| match (word.parse(), word.parse()) {
         (Ok(number), _) => Term::number(number),
         (_, Ok(truth)) => Term::bool(truth),
-        _ => Term::text(line),
-    });
+        _ if word == "<nil>" => Term::null(),
+        _ => Term::text(word),
+    };
     match printed.as_list().filter(|printed| printed.len() == lines.len()) {
         Some(printed) => {
-            printed.iter().zip(expected).for_each(|(got, want)| drop(evaluator.assert_that("==", &[got.clone(), want])))
+            for (got, line) in printed.iter().zip(lines) {
+                let words: Vec<Term> = line.split(' ').map(value).collect();
+                let is_row = got.as_list().is_some_and(|values| values.len() == words.len());
+                evaluator.assert_that("==", &[got.clone(), if is_row { Term::list(words) } else { value(line) }]);
+            }
         }
         None => drop(evaluator.assert_that("==", &[Term::op("output", [printed]), Term::text(&lines.join("\n"))])),
     }

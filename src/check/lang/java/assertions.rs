@@ -6,7 +6,7 @@ use crate::check::model::{Call, Evaluator, GateKind, Table, Term, logic, lookup}
 const JUNIT: Table = &[
     ("assert", "true"), ("assertTrue", "true"), ("assertFalse", "!true"), ("assertNull", "null"), ("assertNotNull", "!null"),
     ("assertEquals", "=="), ("assertArrayEquals", "=="), ("assertIterableEquals", "=="), ("assertNotEquals", "!="),
-    ("assertSame", "is"), ("assertNotSame", "!is"),
+    ("assertLinesMatch", "=="), ("assertSame", "is"), ("assertNotSame", "!is"),
 ];
 
 pub fn call(evaluator: &mut Evaluator, call: &Call) -> Option<Term> {
@@ -29,6 +29,14 @@ pub fn call(evaluator: &mut Evaluator, call: &Call) -> Option<Term> {
         ("Named.of" | "Named.named" | "named", _, [_, value]) => return Some(value.clone()),
         (_, "collect", [how]) if matches!(how.callee().name(), "toList" | "Collectors") => {
             return call.receiver().cloned();
+        }
+        (_, "split", [end]) if end.as_text() == Some("\n") => {
+            return Some(evaluator.apply(&call.receiver()?.field("lines"), &[]));
+        }
+        ("List.of" | "Arrays.asList" | "Arrays.stream", _, [array])
+            if matches!(array.callee().name(), "split" | "lines") =>
+        {
+            return Some(array.clone());
         }
         ("Map.ofEntries", _, entries) => {
             return Some(logic::op("pairs", &entries.iter().flat_map(Term::args).cloned().collect::<Vec<_>>()));

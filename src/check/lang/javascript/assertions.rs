@@ -104,6 +104,16 @@ fn method(evaluator: &mut Evaluator, call: &Call) -> Option<Term> {
         ("forEach", [body], _) if body.closure().is_some_and(|it| it.function.mark("async").is_some()) => {
             Some(evaluator.swallowing(&[], |it| it.over_items("each", receiver, body)))
         }
+        ("find", [test], _) if test.closure().is_some() => {
+            let found = evaluator.over_items("filter", receiver, test);
+            Some(logic::op("index", &[found, Term::number(0.0)]))
+        }
+        (name, _, _) if name.starts_with("mock") && name.ends_with("Once") && is_mock(receiver) => {
+            evaluator.hold(receiver);
+            let step = evaluator.unknown(call);
+            evaluator.effect(&step);
+            Some(receiver.clone())
+        }
         ("get", [key], _) if *receiver.head() == Head::Map => Some(evaluator.index(receiver, key)),
         ("callCount", [], _) if receiver.name() == "mock" => {
             Some(logic::op("len", &[evaluator.calls_of(receiver.owner()?)]))

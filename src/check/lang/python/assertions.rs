@@ -89,6 +89,9 @@ pub fn call(evaluator: &mut Evaluator, call: &Call) -> Option<Term> {
         ("get" | "pop" | "setdefault", [key, default]) if *call.receiver()?.head() == Head::Map => {
             evaluator.entry_or(call.receiver()?, key, default, call.name())
         }
+        ("next", [items, ..]) if path == "next" && (items.is_op("map") || items.as_list().is_some()) => {
+            Some(nth(items.clone(), 0.0))
+        }
         ("map", [function, items]) if path == "map" => Some(evaluator.over_items("map", items, function)),
         ("replace", [record]) if path == "dataclasses.replace" => replaced(record, call),
         ("dict", [] | [_]) if path == "dict" && args.iter().all(|it| *it.head() == Head::Map) => Some(Term::map(
@@ -232,6 +235,7 @@ pub fn property(evaluator: &Evaluator, owner: &Term, name: &str) -> Option<Term>
     let calls = || evaluator.calls_of(owner);
     match (owner.as_op(), name) {
         (("caught", [error]), "value" | "exception") => Some(error.clone()),
+        (("caught", [error]), "type") => Some(Term::call(Term::symbol("type"), vec![error.clone()])),
         (_, "call_count") => Some(logic::op("len", &[calls()])),
         (_, "called") => Some(logic::op("!empty", &[calls()])),
         (_, "call_args_list" | "mock_calls") => Some(calls()),

@@ -10,7 +10,7 @@ use crate::check::lang::ir::{Function, Kind, Node};
 use crate::check::model::facts::{GateKind, Place};
 use crate::check::model::framework::{Call, lookup};
 use crate::check::model::term::{Head, Note, Term};
-use crate::check::model::{fold, logic};
+use crate::check::model::{fold, library, logic};
 
 const MAX_FRAMES: usize = 12;
 /// An unknown function with such a name, called for its effect, is taken to be an assertion.
@@ -365,7 +365,10 @@ impl Evaluator<'_> {
         if let Some(known) = fold::method(&callee, &args).or_else(|| fold::method(call.callee, &args)) {
             return known;
         }
-        if let Some(known) = fold::of_items(&callee, &args).filter(|_| !call.discarded) {
+        if let Some(known) = fold::of_items(&callee, &args)
+            .or_else(|| library::part(&callee, &args).filter(|_| call.name() != "next"))
+            .filter(|_| !call.discarded)
+        {
             return known;
         }
         let callee = if self.framework.is_function(call.name(), self.here.text()) {

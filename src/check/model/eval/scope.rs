@@ -201,6 +201,7 @@ impl Evaluator<'_> {
             let is_rest = matches!(&target.kind, Kind::Op(name, _) if &**name == "spread");
             let part = match value.as_list() {
                 Some(items) if is_rest => Term::list(items.get(position..).unwrap_or_default()),
+                None if is_rest => Term::op("rest", [self.state(value), Term::number(position as f64)]),
                 _ => self.index(value, &Term::number(position as f64)),
             };
             if target.name().is_none_or(|name| &**name != "_") {

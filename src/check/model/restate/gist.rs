@@ -392,7 +392,7 @@ impl Reader<'_> {
                 let in_stand_in = at.in_stand_in || is_stand_in(origin, self.source);
                 for (n, step) in steps.iter().enumerate() {
                     let call = step.spine().filter(|it| it.as_call().is_some()).last();
-                    let order = if step.is_op("set") || in_stand_in { Order::Free } else { Order::Sequence };
+                    let order = if step.is_op("set") || step.is_op("answers") { Order::Free } else { Order::Sequence };
                     let step_at =
                         Position { step: call.map(signature), in_stand_in, label: None, ..at.child(n + 1, order) };
                     self.read(call.filter(|_| step.is_op("index")).unwrap_or(step), &step_at);
@@ -417,7 +417,12 @@ impl Reader<'_> {
                     at,
                 );
                 if !vocabulary::packages(name) {
-                    self.push(Some(name), None, Need::Always, &at.child(operands.len(), Order::Sequence));
+                    let need = if self.api.came_or_went(name) && !name.starts_with(char::is_alphabetic) {
+                        Need::UnlessReshaped
+                    } else {
+                        Need::Always
+                    };
+                    self.push(Some(name), None, need, &at.child(operands.len(), Order::Sequence));
                 }
             }
         }

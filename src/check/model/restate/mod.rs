@@ -278,6 +278,11 @@ impl Restater<'_> {
         let call = match claim.as_op() {
             ("raises", [call]) => call,
             ("==", [outcome, value]) if value.as_bool() == Some(false) => flag(outcome)?,
+            ("==", [length, zero])
+                if length.is_op("len") && zero.as_number() == Some(0.0) && self.api.is_optional(&length.args()[0]) =>
+            {
+                &length.args()[0]
+            }
             ("==", [call, value]) if value.is_null() && self.api.is_retyped(call) => call,
             ("!", [inner]) => match inner.as_op() {
                 ("==", [error, null]) if null.is_null() => flag(error)?,

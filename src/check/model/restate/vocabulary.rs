@@ -31,6 +31,7 @@ const PACKAGING: &[&str] = &[
     "template",
     "constant",
     "answers",
+    "message",
 ];
 
 fn is_in(words: &str, name: &str) -> bool {
