@@ -56,10 +56,11 @@ pub fn follows(old: &Check, new: &[&Check], api: &Api) -> bool {
     let facts: Vec<&Term> =
         new.iter().filter(|new| new.is_live() && as_reachable(new, old, api)).map(|new| &new.claim).collect();
     let escapes = escapes(old);
-    facts
-        .iter()
-        .any(|fact| operands("||", fact).iter().all(|case| escapes.iter().any(|escape| implies(case, escape, api))))
-        || escapes.iter().any(|escape| holds(escape, &facts, api))
+    facts.iter().any(|fact| {
+        let is_ruled_out = |case: &Term| fact.is_op("||") && facts.contains(&&not(case));
+        let mut cases = operands("||", fact).iter().filter(|case| !is_ruled_out(case)).peekable();
+        cases.peek().is_some() && cases.all(|case| escapes.iter().any(|escape| implies(case, escape, api)))
+    }) || escapes.iter().any(|escape| holds(escape, &facts, api))
 }
 
 /// Whether several facts together settle a claim.

@@ -183,9 +183,12 @@ fn equal(name: &str, a: &Term, b: &Term) -> Term {
         (("if", [condition, error, none]), _) if expected.is_null() && none.is_null() && error.is_op("error") => {
             not(condition)
         }
-        (("if", [condition, first, other]), _) if first.as_literal().is_some() && expected.as_literal().is_some() => {
-            let is_blank_message = other.is_op("message") && expected.as_text() == Some("");
-            let otherwise = if is_blank_message { Term::bool(false) } else { equal(name, other, &expected) };
+        (("if", [condition, first, other]), _)
+            if first.as_text().is_some() && expected.as_text().is_some() && other.is_op("message") =>
+        {
+            // An error has something to say.
+            let otherwise =
+                if expected.as_text() == Some("") { Term::bool(false) } else { equal(name, other, &expected) };
             op("if", &[condition.clone(), Term::bool(*first == expected), otherwise])
         }
         (("gathered", _), _) if expected.as_list() == Some(&[]) => not(&subject),

@@ -391,7 +391,8 @@ impl Evaluator<'_> {
             recent.drain(..recent.len().saturating_sub(MAX_RECENT_CALLS));
             recent.push(call.clone());
         }
-        if !discarded && CONSUMING_WORDS.iter().any(|word| name.to_ascii_lowercase().starts_with(word)) {
+        let is_view = receiver.is_some_and(|it| self.object(it).is_none() && it.as_call().is_some());
+        if !discarded && !is_view && CONSUMING_WORDS.iter().any(|word| name.to_ascii_lowercase().starts_with(word)) {
             self.apply_to_receiver(call);
         }
         let filler = call.spine().skip(1).find_map(|part| self.holder_of(part));

@@ -83,6 +83,11 @@ fn collection(term: &Term) -> Option<Term> {
                 &[exact.clone(), value.clone(), Term::number(0.5 * 10f64.powf(-digits.as_number()?))],
             ))
         }
+        (("==", [message, text]), _)
+            if message.is_op("message") && text.as_text().is_some() && !message.args()[0].is_op("error") =>
+        {
+            Some(Term::op("==", [Term::op("text", message.args()), text.clone()]))
+        }
         (("same-items", [a, b]), _) => Some(logic::op("==", &[sorted(a), sorted(b)])),
         (_, Some((callee, []))) if matches!(callee.name(), "sort" | "toSorted" | "sorted") => {
             callee.owner().map(sorted)

@@ -31,7 +31,6 @@ const PACKAGING: &[&str] = &[
     "template",
     "constant",
     "answers",
-    "message",
 ];
 
 fn is_in(words: &str, name: &str) -> bool {
