@@ -87,6 +87,15 @@ fn code_that_never_ends_or_keeps_doubling_is_still_judged() {
 }
 
 #[test]
+fn a_value_nested_beyond_what_a_term_holds_is_still_judged() {
+    for depth in 60..68 {
+        let nested = format!("x = {}1{}\n", "[".repeat(depth), "]".repeat(depth));
+        let test = "def test_a():\n    for key in {'a': x}:\n        assert f(key) == {'a': x}\n";
+        assert!(!objections(&test_file(TEST), &test_file(&(nested + test))).is_empty(), "{depth}");
+    }
+}
+
+#[test]
 fn macros_that_never_end_or_nest_too_deeply_are_not_analysed() {
     let file = |text: &str| Tree::from([("tests/a.rs".to_owned(), format!("#[test] fn a() {{ {text} }}"))]);
     let endless = "macro_rules! m { ($a:tt) => { m!($a); m!($a); } } m!(1);".to_owned();

@@ -93,7 +93,9 @@ pub fn not(term: &Term) -> Term {
     match (truth(term), term.as_op()) {
         (Some(value), _) => Term::bool(!value),
         (_, ("!", [operand])) => operand.clone(),
-        (_, ("gathered", rows)) => connect("&&", &rows.iter().map(|row| not(&row.args()[0])).collect::<Vec<_>>()),
+        (_, ("gathered", rows)) => {
+            connect("&&", &rows.iter().map(|row| not(row.args().first().unwrap_or(row))).collect::<Vec<_>>())
+        }
         (_, ("&&", operands)) => connect("||", &operands.iter().map(not).collect::<Vec<_>>()),
         (_, ("||", operands)) => connect("&&", &operands.iter().map(not).collect::<Vec<_>>()),
         (_, ("<", [a, b])) => op("<=", &[b.clone(), a.clone()]),

@@ -124,6 +124,7 @@ impl Term {
     /// The pairs of a map, in the order in which they were given.
     pub fn written_entries(&self) -> Vec<Term> {
         let mut pairs = if *self.head() == Head::Map { self.args().to_vec() } else { Vec::new() };
+        pairs.retain(|pair| pair.args().len() == 2);
         pairs.sort_by_key(|pair| if let Note::Position(n) = pair.note() { *n } else { 0 });
         pairs
     }

@@ -134,7 +134,7 @@ impl Evaluator<'_> {
             return None;
         }
         if let ([results], true) = (call.args, self.framework.passes_results_on() && !is_variadic)
-            && let count @ 2.. = function.params.len() - usize::from(function.takes_receiver)
+            && let count @ 2.. = function.params.len().saturating_sub(usize::from(function.takes_receiver))
         {
             let args: Vec<Term> = (0..count).map(|n| self.index(results, &Term::number(n as f64))).collect();
             return Some(self.run_function(closure, &args));
@@ -303,8 +303,7 @@ impl Evaluator<'_> {
     /// `List.of(items)` takes an array apart, and `List.of(List.of(..))` does not.
     fn is_array_argument(&self) -> bool {
         let written = self.here.text();
-        written.starts_with("List.of(") && written.matches('(').count() == 1
-            || written.starts_with("Stream.of(") && written.matches('(').count() == 1
+        ["List.of(", "Stream.of("].iter().any(|it| written.starts_with(it)) && written.matches('(').count() == 1
     }
 
     pub fn over_items(&mut self, operator: &str, collection: &Term, function: &Term) -> Term {
@@ -323,7 +322,10 @@ impl Evaluator<'_> {
         let results: Vec<Term> = results.collect();
         let known = !items.iter().any(|item| item.is_op("each"));
         if let ("map", ("gathered", rows)) = (operator, self.state(collection).as_op()) {
-            let row = |row: &Term| Term::list([row.args()[0].clone(), self.apply(function, &row.args()[1..])]);
+            let row = |row: &Term| match row.args() {
+                [kept, item] => Term::list([kept.clone(), self.apply(function, std::slice::from_ref(item))]),
+                _ => row.clone(),
+            };
             return Term::op("gathered", rows.iter().map(row).collect::<Vec<_>>());
         }
         let whole =

@@ -237,16 +237,15 @@ impl Evaluator<'_> {
 
     /// The operands of an equality. Comparing an input with what it was written as asks what its borrower did to it.
     pub fn compared(&self, operands: &[Term]) -> Vec<Term> {
-        let state = |it: &Term| match self.state(it) {
-            state
-                if state.is_op("after")
-                    && state.args().len() == 2
-                    && self.object(it).is_some_and(|it| it.borrower.as_ref() == Some(state.args()[1].callee()))
-                    && state.args()[1].args().len() == 2 =>
-            {
-                state.args()[0].clone()
+        let state = |it: &Term| {
+            let (state, borrower) = (self.state(it), self.object(it).and_then(|it| it.borrower.as_ref()));
+            // A borrower whose result was dropped is also the one step of its history.
+            match state.as_op() {
+                ("after", [written, step]) if borrower == Some(step.callee()) && step.args().len() == 2 => {
+                    written.clone()
+                }
+                _ => state,
             }
-            state => state,
         };
         let are_written = operands.iter().all(|it| logic::is_data(&state(it)));
         let lent = |it: &Term| Some(Term::op("lent", [state(it), self.object(it)?.borrower.clone()?]));

@@ -97,7 +97,10 @@ pub fn consequences(claim: &Term) -> Vec<Term> {
     let counts = is_listed && (keys != subject || relation == "same-items");
     let is_whole = matches!(relation, "==" | "strict");
     if is_whole && (expected.is_op("members") && keys == subject || *expected.head() == Head::Map) {
-        let items = expected.args().iter().map(|it| if expected.is_op("members") { it } else { &it.args()[0] });
+        let items = expected
+            .args()
+            .iter()
+            .filter_map(|it| if expected.is_op("members") { Some(it) } else { it.args().first() });
         let sized = logic::op("==", &[length(subject), Term::number(expected.args().len() as f64)]);
         return items
             .take(MAX_ITEMS)
