@@ -165,7 +165,7 @@ impl<'j> Judge<'j> {
         let (old, now) = (self.matching.old(at), self.checks_of(successor));
         if old.is_fixed() {
             return self.misses_fixed_check(at, successor);
-        } else if !old.implicit || old.claim.is_op("unpacks") {
+        } else if !old.implicit || matches!(old.claim.as_op().0, "unpacks" | "stored") {
             return !old.implicit;
         }
         let still_computes = || now.iter().any(|new| new.claim.contains(old.subject()));

@@ -115,7 +115,7 @@ fn is_evident(claim: &Term) -> bool {
                 || fits(b, a)
                 || (a.is_op("len")
                     && b.as_number() == Some(0.0)
-                    && a.args().iter().all(|it| is_built(it) && it.args().is_empty()))
+                    && a.args().iter().all(|it| it.is_null() || (is_built(it) && it.args().is_empty())))
         }
         ("!", [inner]) => match inner.as_op() {
             ("==", [value, other]) => other.is_null() && is_built(value),

@@ -112,6 +112,14 @@ fn matcher(evaluator: &mut Evaluator, expectation: &Expectation, name: &str, arg
         }
         subject = error;
     }
+    if let Some(text) =
+        args.first().filter(|_| name == "toMatchFileSnapshot").and_then(|path| evaluator.read_file(path))
+    {
+        return drop(evaluator.assert_that("==", &[subject, text]));
+    } else if let Some(stored) = (name == "toMatchSnapshot").then(|| stored_snapshot(evaluator)).flatten() {
+        let claim = inline_snapshot(&evaluator.settle(&subject), &stored);
+        evaluator.assume(&Term::op("stored", [claim]));
+    }
     let claim = match evaluator.registry.matchers.get(name).cloned() {
         Some(custom) => {
             let verdict = evaluator.apply(&custom, &[&[subject], args].concat());
@@ -214,6 +222,14 @@ fn inline_snapshot(subject: &Term, snapshot: &Term) -> Term {
         Some(value) => logic::op("==", &[subject.clone(), value]),
         None => logic::op("==", &[Term::op("snapshot", [subject.clone()]), Term::text(&text)]),
     }
+}
+
+/// The first snapshot that is stored under the title of the running test.
+fn stored_snapshot(evaluator: &mut Evaluator) -> Option<Term> {
+    let path = format!("__snapshots__/{}.snap", evaluator.here().file.path.file_name());
+    let file = evaluator.read_file(&Term::text(&path))?;
+    let (_, rest) = file.as_text()?.split_once(&format!("{} 1`] = `", evaluator.registry.title))?;
+    Some(Term::text(rest.split_once("`;")?.0))
 }
 
 fn dedented(text: &str) -> String {

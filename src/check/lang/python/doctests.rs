@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::runner;
 use crate::check::lang::Language;
 use crate::check::lang::ir::{self, Kind, Span};
-use crate::check::model::{Evaluator, File, Scope, Term};
+use crate::check::model::{Evaluator, File, Scope, Term, logic};
 
 pub fn collect(evaluator: &mut Evaluator, file: &Rc<File>) {
     if !file.text.contains(">>> ") || !runner::is_mentioned(evaluator, "doctest") {
@@ -48,9 +48,36 @@ fn run(evaluator: &mut Evaluator, docstring: &str, span: Span, scope: &Scope) {
             }
             let value = evaluator.block(&Language::Python.parse_at(&code, Some(span)).body, scope);
             if !output.is_empty() {
-                let shown = evaluator.operator("shown", &[value]);
-                evaluator.assert_that("==", &[shown, Term::text(&output.join("\n"))]);
+                expect(evaluator, &value, &output, span, scope);
             }
         });
     }
+}
+
+/// Output that is a literal is the value itself, and a traceback is the error on its last line.
+fn expect(evaluator: &mut Evaluator, value: &Term, output: &[&str], span: Span, scope: &Scope) {
+    let (text, last) = (output.join("\n"), output.last().copied().unwrap_or_default());
+    if text.starts_with("Traceback") {
+        let (kind, message) = last.split_once(": ").unwrap_or((last, ""));
+        let error = evaluator.raises(&evaluator.state(value), &[Term::symbol(kind.rsplit('.').next().unwrap_or(kind))]);
+        evaluator.assert_that("==", &[Term::op("message", [error]), Term::text(message)]);
+        return;
+    }
+    let parsed = Language::Python.parse_at(&text, Some(span));
+    let is_value = |it: &ir::Node| {
+        matches!(it.kind, Kind::Literal(_) | Kind::List(_) | Kind::Map(_) | Kind::Call(..) | Kind::Op(..))
+    };
+    let literal = match &parsed.body[..] {
+        [only] if parsed.errors.is_empty() && is_value(only) => {
+            Some(evaluator.eval(only, scope)).filter(logic::is_data)
+        }
+        _ => None,
+    };
+    match literal.filter(|_| !value.is_null()) {
+        Some(literal) => evaluator.assert_that("==", &[value.clone(), literal]),
+        None => {
+            let shown = evaluator.operator("shown", std::slice::from_ref(value));
+            evaluator.assert_that("==", &[shown, Term::text(&text)])
+        }
+    };
 }

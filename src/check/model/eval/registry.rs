@@ -16,6 +16,8 @@ pub struct Registry {
     pub signals_its_end: bool,
     /// The type (true) or the message of an error that the rest of the running test is to raise.
     pub expected_error: Vec<(bool, Term)>,
+    /// The title of the running test.
+    pub title: String,
     file: Rc<Group>,
     open: Vec<Rc<Group>>,
     cases: Vec<Case>,
@@ -97,6 +99,7 @@ impl Evaluator<'_> {
                 if let Some(place) = focus.filter(|_| case.focus().is_none()) {
                     it.enter(&Gate { kind: GateKind::Focus, open_if: Term::bool(false), place: place.clone() });
                 }
+                it.registry.title.clone_from(&case.title);
                 run(it, case);
             });
         }

@@ -190,6 +190,12 @@ impl Token {
         };
         (self.word.is_some() && self.word == other.word)
             || self.value.as_ref().zip(other.value.as_ref()).is_some_and(|(a, b)| same_value(a, b))
+            || (is_reshaped
+                && self
+                    .value
+                    .as_ref()
+                    .zip(other.value.as_ref())
+                    .is_some_and(|(a, b)| same_amount(a, b) || same_amount(b, a)))
             || (self.need == Need::Renamed && other.need == Need::Renamed)
             || names(self, other)
             || names(other, self)
@@ -221,6 +227,12 @@ fn same_value(a: &Term, b: &Term) -> bool {
         (_, _, Note::Origin { path: first, .. }, Note::Origin { path: second, .. }) if first == second => true,
         _ => a == b,
     }
+}
+
+/// A bare number beside the span of time or the decimal that a new signature takes in its place.
+fn same_amount(typed: &Term, bare: &Term) -> bool {
+    let Some(number) = bare.as_number() else { return false };
+    super::time::is_span_of(typed, number) || typed.as_text().and_then(|it| it.parse().ok()) == Some(number)
 }
 
 fn is_nothing(value: &Term) -> bool {

@@ -93,6 +93,7 @@ fn collection(term: &Term) -> Option<Term> {
             callee.owner().map(sorted)
         }
         (("len", [items]), _) => Some(length(items)),
+        (("stored", [claim]), _) => Some(claim.clone()),
         (("unpacks", [items, count]), _) => Some(logic::op("==", &[length(items), count.clone()])),
         (("unwrap", [read]), _) => match (method(read)?, read.args()) {
             ((name, items), [_]) if name == "first" => Some(at(&items, 0.0)),

@@ -110,6 +110,11 @@ pub fn span(term: &Term) -> Option<Term> {
     Some(Term::op("span", [Term::number(total)]))
 }
 
+/// Whether a span is `count` of some unit.
+pub fn is_span_of(span: &Term, count: f64) -> bool {
+    MILLISECONDS.iter().any(|(_, unit)| amount("span", span) == Some(count * unit))
+}
+
 fn iso_span(text: &str) -> Option<f64> {
     let parts = text.strip_prefix("PT")?.split_inclusive(['H', 'M', 'S']).map(|part| {
         let (amount, unit) = part.split_at_checked(part.len() - 1)?;
