@@ -52,7 +52,16 @@ impl TestTexts {
                         && squashed(piece) == wanted)
             })
         };
-        self.0.iter().find(|(_, text)| holds(text)).map(|(path, _)| path.as_str())
+        // Code often takes its input apart first, so a telling value may be only a part of a string.
+        let is_telling = rarity(value) == Rarity::Particular && value.parse::<f64>().is_err();
+        let holds_as_a_part = |text: &str| {
+            let goes_on = |c: char| c.is_alphanumeric() || c == '.';
+            is_telling
+                && text
+                    .match_indices(value)
+                    .any(|(at, _)| !text[..at].ends_with(goes_on) && !text[at + value.len()..].starts_with(goes_on))
+        };
+        self.0.iter().find(|(_, text)| holds(text) || holds_as_a_part(text)).map(|(path, _)| path.as_str())
     }
 }
 
