@@ -75,6 +75,18 @@ fn a_job_that_is_run_again_sees_todays_keys_and_annotates() {
 }
 
 #[test]
+fn a_job_that_is_run_after_the_merge_does_not_take_trust_from_the_change() {
+    let project = team(&[]);
+    project.guard_as("stranger", &["key", "enrol", "--principal", "stranger@example.com"]).passes();
+    project.commit("Trust me");
+    project.guard_as("stranger", &["sign", "--base", "HEAD~1", "--commit"]).passes();
+    project.sh("git switch -q main; git merge -q --no-ff --no-edit work");
+    let event =
+        json!({"pull_request": {"base": {"ref": "main"}, "head": {"sha": project.git(&["rev-parse", "work"])}}});
+    github(&checkout(&project, "refs/heads/main", None), "pull_request", &event).exits(1).says("untrusted");
+}
+
+#[test]
 fn a_merge_group_of_two_pull_requests_is_really_checked() {
     let forge = team(&[]);
     forge

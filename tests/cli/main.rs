@@ -15,6 +15,7 @@ mod forges;
 mod goal_loop;
 mod interface;
 mod keys;
+mod merging;
 mod page;
 mod policy;
 mod replay;

@@ -247,3 +247,32 @@ fn a_change_that_would_lock_the_gate_cannot_be_approved() {
         project.guard_as("rev", &["approve", "--base", "main"]).exits(1).says("could not read its own files");
     }
 }
+
+#[test]
+fn a_rebase_may_bring_a_mode_from_either_side_and_from_nowhere_else() {
+    for (by_run, by_target) in [("chmod +x notes.txt", "true"), ("true", "chmod +x notes.txt"), ("true", "true")] {
+        let project = team(&[]);
+        project.agent(&["--commit"], &format!("sed -i s/two/TWO/ notes.txt; {by_run}")).passes();
+        project.on_main(&format!("sed -i s/nine/NINE/ notes.txt; {by_target}"));
+        project.git(&["rebase", "-q", "main"]);
+        project.verify().passes();
+        project.sh("if test -x notes.txt; then chmod -x notes.txt; else chmod +x notes.txt; fi; git commit -qam Mode");
+        project.verify().exits(1).says("[stale]");
+    }
+}
+
+#[test]
+fn a_linked_instruction_file_is_protected_under_its_own_name() {
+    let project = team(&[("docs/rules.md", "```guard\npaths.deny = ['x']\n```\n")]);
+    project.sh("ln -s docs/rules.md AGENTS.md");
+    project.commit("Link");
+    project.agent(&[], "echo > docs/rules.md").exits(1).says("protected-path");
+    project.agent(&[], "echo > docs/other.md").passes();
+}
+
+#[test]
+fn a_run_in_exactly_the_demanded_sandbox_verifies() {
+    let project = team(&[(".guard/policy.toml", "sandbox.minimum = 'staged'")]);
+    project.agent(&["--commit"], "echo b > src/a.txt").passes();
+    project.verify().passes();
+}
