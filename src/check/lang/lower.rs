@@ -213,7 +213,8 @@ pub fn block(nodes: Vec<Node>) -> Kind {
         Kind::Block(inner) if inner.is_empty() => inner,
         _ => vec![node],
     });
-    Kind::Block(spliced.collect())
+    // Most blocks hold one statement, and a growing vector starts with room for four.
+    Kind::Block(spliced.collect::<Box<[Node]>>().into_vec())
 }
 
 pub fn assign(target: Node, value: Node, declares: bool) -> Kind {

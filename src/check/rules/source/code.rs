@@ -128,19 +128,16 @@ impl Edits {
 
     pub fn revisions(&self) -> &[Revision] {
         self.revisions.get_or_init(|| {
-            let (mut old, mut new) = (units(&self.before), units(&self.after));
-            let mut untouched: HashMap<(String, String), [usize; 2]> = HashMap::new();
-            for (side, units) in [&old, &new].into_iter().enumerate() {
-                units.iter().for_each(|unit| untouched.entry(unit.identity()).or_default()[side] += 1);
+            // File by file first, so that a large change never holds all its untouched functions at once.
+            let is_gone = |old: &&Rc<File>| self.after.binary_search_by(|new| new.path.cmp(&old.path)).is_err();
+            let (mut old, mut new): (Vec<_>, Vec<_>) =
+                (self.before.iter().filter(is_gone).flat_map(units).collect(), Vec::new());
+            for file in &self.after {
+                let [were, are] = without_twins([self.before_of(file).map(units).unwrap_or_default(), units(file)]);
+                old.extend(were);
+                new.extend(are);
             }
-            for (other, units) in [(1, &mut old), (0, &mut new)] {
-                units.retain(|unit| {
-                    untouched
-                        .get_mut(&unit.identity())
-                        .and_then(|left| left[other].checked_sub(1).map(|rest| left[other] = rest))
-                        .is_none()
-                });
-            }
+            let [mut old, new] = without_twins([old, new]);
             new.into_iter().map(|new| Revision { old: predecessor(&mut old, &new), new }).collect()
         })
     }
@@ -155,9 +152,24 @@ fn predecessor(old: &mut Vec<Unit>, new: &Unit) -> Option<Unit> {
     Some(old.remove(at))
 }
 
-fn units(files: &[Rc<File>]) -> Vec<Unit> {
+/// Both sides, less the functions that stand unchanged on the other.
+fn without_twins(mut sides: [Vec<Unit>; 2]) -> [Vec<Unit>; 2] {
+    let mut counts: HashMap<(String, String), [usize; 2]> = HashMap::new();
+    for (side, units) in sides.iter().enumerate() {
+        units.iter().for_each(|unit| counts.entry(unit.identity()).or_default()[side] += 1);
+    }
+    for (side, units) in sides.iter_mut().enumerate() {
+        units.retain(|unit| {
+            let twins = counts.get_mut(&unit.identity()).map(|counts| &mut counts[1 - side]);
+            twins.and_then(|left| left.checked_sub(1).map(|rest| *left = rest)).is_none()
+        });
+    }
+    sides
+}
+
+fn units(file: &Rc<File>) -> Vec<Unit> {
     let mut found = Vec::new();
-    for file in files.iter().filter(|file| is_product(file)) {
+    if is_product(file) {
         walk_product(file, &mut |node, ancestors| {
             let Kind::Function(function) = &node.kind else { return };
             let Some(name) = function_name(node, ancestors) else { return };
