@@ -38,6 +38,7 @@ pub fn call(evaluator: &mut Evaluator, call: &Call) -> Option<Term> {
             let counted = items.get("length").map(|count| logic::op("range", std::slice::from_ref(count)));
             Some(evaluator.over_items("map", counted.as_ref().unwrap_or(items), function))
         }
+        (["Promise", "reject"], [error]) => Some(Term::op("throw", [evaluator.settle(error)])),
         ([.., "promisify"], [function]) => Some(function.clone()),
         (["Promise"], [start]) if start.closure().is_some() => Some(promise(evaluator, start)),
         ([.., "isDeepStrictEqual"], [_, _]) => Some(evaluator.operator("==", call.args)),
