@@ -194,3 +194,12 @@ fn what_a_sparse_checkout_leaves_out_still_counts() {
     project.guard(&["explain", "src/x"]).passes().says("denied");
     project.guard(&["key", "revoke", "rev@example.com"]).exits(2).says("git sparse-checkout add .guard");
 }
+
+#[test]
+fn a_new_link_may_lead_neither_out_of_the_tree_nor_into_git() {
+    let project = team(&[]);
+    for target in ["../../outside", "../.git/config", "../.GIT/hooks"] {
+        project.agent(&[], &format!("ln -s {target} src/link")).exits(1).says("symlink-escape");
+    }
+    project.agent(&[], "ln -s ../notes.txt src/link").passes();
+}

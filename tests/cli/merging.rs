@@ -29,6 +29,7 @@ fn a_grant_covers_its_own_host_and_port_and_no_other() {
     ] {
         assert_eq!(host(grant).covers(&host(wanted)), is_covered, "{grant} and {wanted}");
     }
+    assert!(host("localhost").is_loopback() && host("[::1]").is_loopback() && !host("a.test").is_loopback());
     for malformed in ["", "a b", "a.test:x", "*.", "[a]", "https://a.test"] {
         assert!(malformed.parse::<HostPort>().is_err(), "{malformed}");
     }

@@ -271,6 +271,14 @@ fn a_linked_instruction_file_is_protected_under_its_own_name() {
 }
 
 #[test]
+fn an_unsigned_start_is_told_apart_from_an_edit_afterwards() {
+    let project = team(&[]);
+    project.sh("sed -i s/nine/NINE/ notes.txt");
+    project.agent(&["--commit"], "sed -i s/two/TWO/ notes.txt").passes();
+    project.verify().exits(1).says("had edits that nobody signed").never_says("differs from");
+}
+
+#[test]
 fn a_run_in_exactly_the_demanded_sandbox_verifies() {
     let project = team(&[(".guard/policy.toml", "sandbox.minimum = 'staged'")]);
     project.agent(&["--commit"], "echo b > src/a.txt").passes();
