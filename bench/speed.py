@@ -65,8 +65,10 @@ def make_repository(repo: Path, files: int, guard: str, ignored: int = 0) -> Pat
     fill(repo / "node_modules", ignored)
     (repo / ".gitignore").write_text("node_modules/\n")
     time.sleep(1)  # git rereads files that are as new as its index
-    shell(repo, f"git init -qb main; {guard} init; git add -A; git commit -qm base; git switch -qc work")
-    shell(repo, f"{guard} run --commit -- sh -c 'echo x = 1 >> pkg0/mod0/f0.py'; git gc -q")
+    # With this threshold git writes one pack instead of a file for each blob.
+    shell(repo, f"git init -qb main; {guard} init; git -c core.bigFileThreshold=1 add -A")
+    shell(repo, "git commit -qm base; git switch -qc work")
+    shell(repo, f"{guard} run --commit -- sh -c 'echo x = 1 >> pkg0/mod0/f0.py'; git repack -dq")
     return repo
 
 

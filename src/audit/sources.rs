@@ -61,7 +61,9 @@ pub fn gather(repo: &Repo, base: Oid, full_history: bool) -> Result<Found> {
         found.add_blob(path, entry.id, Place::Merged, None);
     }
 
-    let most = (HISTORY_BUDGET / entries.len().max(1)).max(20);
+    // Where the search cannot reach the beginning anyway, it only looks at the most recent past.
+    let budget = if entries.len().pow(2) <= HISTORY_BUDGET { HISTORY_BUDGET } else { HISTORY_BUDGET / 8 };
+    let most = (budget / entries.len().max(1)).max(20);
     let limit = (!full_history).then(|| format!("--max-count={most}"));
     let on_base = vec!["--first-parent".to_owned(), base.to_string()];
     let elsewhere = [history::all_branches(repo)?, vec![format!("^{base}"), "--full-history".to_owned()]].concat();
