@@ -7,6 +7,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::LazyLock;
 
+use leakguard::detectors::{Detector, Jwt};
 use leakguard::{FnDetector, Kind, Match, Redactor};
 
 /// What stands in for a secret in redacted text.
@@ -37,6 +38,8 @@ const PREFIXES: &[(&str, usize, &str)] = &[
     ("hooks.slack.com/services/", 40, "a Slack webhook"),
 ];
 
+/// Twice what web servers take in a header.
+const MAX_WEB_TOKEN_BYTES: usize = 16 << 10;
 const ASSIGNED: Kind = Kind::Custom("a password or key");
 const SECRET_NAMES: &[&str] =
     &["secret", "secretkey", "accesskey", "apikey", "password", "passwd", "authtoken", "accesstoken", "apitoken"];
@@ -58,8 +61,9 @@ const PLACEHOLDERS: &[&str] = &[
 ];
 
 static DETECTORS: LazyLock<Redactor> = LazyLock::new(|| {
-    let kinds: Vec<Kind> = KINDS.iter().map(|(kind, _)| kind.clone()).collect();
+    let kinds: Vec<Kind> = KINDS.iter().map(|(kind, _)| kind.clone()).filter(|kind| *kind != Kind::Jwt).collect();
     Redactor::only(&kinds)
+        .with_detector(FnDetector::new(Kind::Jwt, find_web_tokens))
         .with_detector(FnDetector::new(Kind::GenericSecret, find_prefixed))
         .with_detector(FnDetector::new(ASSIGNED, find_assigned))
 });
@@ -114,6 +118,16 @@ fn is_token_char(c: char) -> bool {
 fn tokens(text: &str) -> impl Iterator<Item = (usize, &str)> {
     let start = text.as_ptr().addr();
     text.split(|c| !is_token_char(c)).map(move |token| (token.as_ptr().addr() - start, token))
+}
+
+/// Word by word, because `leakguard` takes quadratic time on a long run of base64, such as an evidence bundle.
+fn find_web_tokens(text: &str, found: &mut Vec<Match>) {
+    let words = text.split(|c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c));
+    for word in words.filter(|word| word.len() <= MAX_WEB_TOKEN_BYTES && word.contains('.')) {
+        let (at, mut inside) = (word.as_ptr().addr() - text.as_ptr().addr(), Vec::new());
+        Jwt.detect(word, &mut inside);
+        found.extend(inside.iter().map(|token| Match::new(Kind::Jwt, at + token.start, at + token.end)));
+    }
 }
 
 fn find_prefixed(text: &str, found: &mut Vec<Match>) {
@@ -219,6 +233,15 @@ mod tests {
             assert_eq!(scan(&text).iter().map(|secret| secret.kind).collect::<Vec<_>>(), [kind], "{text}");
             assert!(!redact(&text).to_lowercase().contains(&body(8).to_lowercase()), "{text}");
         }
+    }
+
+    #[test]
+    fn a_web_token_is_found_after_a_long_run_of_base64() {
+        use base64::prelude::*;
+        let parts = [r#"{"alg":"HS256"}"#, r#"{"iss":"shop","exp":4102444800}"#, &body(32)];
+        let token = parts.map(|part| BASE64_URL_SAFE_NO_PAD.encode(part)).join(".");
+        let text = format!("{} é Bearer {token};", "eyJ1".repeat(50_000));
+        assert_eq!(scan(&text).into_iter().map(|secret| &text[secret.range]).collect::<Vec<_>>(), [token]);
     }
 
     #[test]
