@@ -14,7 +14,9 @@ const HELLO: &str = "this agent was started";
 fn add_many(team: &Team, number: usize) {
     let write = |at: usize| {
         let file = team.home.join(format!("{at}.yaml"));
-        let prompt = format!("do: echo {HELLO}; echo {at} > src/{at}");
+        // The others are so quick that a kill can miss them all.
+        let wait = if at == 0 { "test -e docs/go || sleep 600; " } else { "" };
+        let prompt = format!("do: echo {HELLO}; {wait}echo {at} > src/{at}");
         std::fs::write(&file, format!("issue: T-{at}\nallowedPaths: [src/{at}]\nprompt: |\n  {prompt}\n")).unwrap();
         file.to_str().unwrap().to_owned()
     };
@@ -44,8 +46,9 @@ fn kill(mut runner: Child, with_children: bool) {
 fn fifty_tasks_with_kills_in_between_lose_no_record_and_run_none_twice() {
     let team = Team::new("");
     add_many(&team, TASKS);
-    for with_children in [false, true, false, true] {
+    for with_children in [true, false, true, false] {
         let (before, runner) = (ended(&team), team.start_runner("8"));
+        wait_until("the slow agent runs", || starts(&team, &team.task("T-0")) == 1);
         let is_past = |task: &Value| task["state"] == "running";
         wait_until("more has ended", || ended(&team) > before && team.tasks(&[]).iter().any(is_past));
         kill(runner, with_children);
@@ -63,6 +66,8 @@ fn fifty_tasks_with_kills_in_between_lose_no_record_and_run_none_twice() {
         assert_eq!(history(task), ["queued", "preparing", "running", "evidence_ready", "verifying", "review_ready"]);
     }
     assert!((1..=16).contains(&killed.len()), "two kills reach at most eight agents each: {killed:#?}");
+    team.write("docs/go", "");
+    team.commit("let the slow agent finish");
     for task in killed {
         assert!(starts(&team, task) <= 1 && task["reason"].as_str().unwrap().contains("its run"), "{task:#}");
         team.guard(&["task", "retry", task["id"].as_str().unwrap()]).passes();
