@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use bstr::ByteSlice;
 
 /// The most that guard reads of a policy, contract, key or signer list.
@@ -27,14 +27,19 @@ pub fn decode(bytes: &[u8]) -> Result<&str> {
     }
 }
 
-/// A small file's bytes, refused past [`MAX_CONFIG_BYTES`].
-pub fn read_config(path: &Path) -> Result<Vec<u8>> {
+/// A file's bytes, or `None` if there are more than `limit`.
+pub fn read_within(path: &Path, limit: u64) -> Result<Option<Vec<u8>>> {
     let mut bytes = Vec::new();
     File::open(path)
-        .and_then(|file| file.take(MAX_CONFIG_BYTES + 1).read_to_end(&mut bytes))
+        .and_then(|file| file.take(limit + 1).read_to_end(&mut bytes))
         .with_context(|| format!("cannot read {}", path.display()))?;
-    ensure!(bytes.len() as u64 <= MAX_CONFIG_BYTES, "{} is over the limit of 1 MiB; shorten it", path.display());
-    Ok(bytes)
+    Ok((bytes.len() as u64 <= limit).then_some(bytes))
+}
+
+/// A small file's bytes, refused past [`MAX_CONFIG_BYTES`].
+pub fn read_config(path: &Path) -> Result<Vec<u8>> {
+    read_within(path, MAX_CONFIG_BYTES)?
+        .with_context(|| format!("{} is over the limit of 1 MiB; shorten it", path.display()))
 }
 
 /// The line, counted from 1, that holds the byte at `offset`.

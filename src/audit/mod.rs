@@ -157,8 +157,8 @@ fn labels(versions: &[&Version], conjunction: &str) -> String {
 /// The default branch, here or on the remote, whichever is ahead; without one, what is checked out.
 fn default_base(repo: &Repo) -> Result<Oid> {
     let mut base: Option<Oid> = None;
-    for name in DEFAULT_BRANCHES {
-        match (base, repo.find_commit(name)?) {
+    for candidate in repo.find_commits(DEFAULT_BRANCHES)? {
+        match (base, candidate) {
             (Some(known), Some(other)) if known == other || !repo.is_ancestor(known, other)? => {}
             (_, found) => base = found.or(base),
         }

@@ -1,15 +1,14 @@
 //! Where bundles are kept: as files that travel with the change, and under refs that stay in this clone.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::statement::MAX_BUNDLE_BYTES;
 use super::{Bundle, Invalid};
 use crate::git::{Files, Oid, Repo, RepoPath};
 use crate::policy::protected::{BUNDLE_SUFFIX, EVIDENCE_DIR, READS_SUFFIX, evidence_id};
+use crate::text;
 
 /// One commit for each run, passed or not. Its tree holds the run's evidence at the usual paths, and under
 /// `instructions/` the text of each instruction file; its parent is the last attempt, on top of the starting tree.
@@ -50,10 +49,7 @@ pub fn read(files: &dyn Files, id: &str) -> Result<Result<Bundle, Invalid>> {
 
 /// The bundle in a file of any name, or why it is none.
 pub fn open_file(file: &Path) -> Result<Result<Bundle, Invalid>> {
-    let mut bytes = Vec::new();
-    let read = File::open(file).and_then(|file| file.take(MAX_BUNDLE_BYTES + 1).read_to_end(&mut bytes));
-    let size = read.with_context(|| format!("cannot read {}", file.display()))?;
-    Ok(if size as u64 > MAX_BUNDLE_BYTES { Err(Invalid::TooLarge) } else { Bundle::open(&bytes) })
+    Ok(text::read_within(file, MAX_BUNDLE_BYTES)?.map_or(Err(Invalid::TooLarge), |bytes| Bundle::open(&bytes)))
 }
 
 /// Opens the bytes of a file that is named for `id`.
